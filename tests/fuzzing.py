@@ -17,6 +17,12 @@ def cases(default):
         yield f"FUZZ=1 FUZZ_SEED={seed}", random.Random(seed)
 
 
+def require_some_accepted(accepted):
+    """A reader that refused everything would pass every other test of a fuzzer."""
+    if len(accepted) >= 25:  # not when one case is repeated alone
+        assert len(accepted) / 10 <= sum(accepted) < len(accepted)
+
+
 def mutated(content, dice):
     for _ in range(dice.choice([1, 1, 2, 3, 8])):
         start = dice.choice([0, len(content), *(dice.randint(0, len(content)) for _ in range(8))])

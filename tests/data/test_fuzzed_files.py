@@ -6,7 +6,7 @@ from pathlib import Path
 from minitransformer.data import ReadOptions, normalise, read_pairs
 from minitransformer.errors import InputError
 from tests.data.test_reader import LAYOUTS
-from tests.fuzzing import cases, mutated
+from tests.fuzzing import cases, mutated, require_some_accepted
 
 SAMPLES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("inputs/*/*"))]
 SAMPLES += [text.encode() for text in LAYOUTS.values()]
@@ -15,6 +15,7 @@ COLUMNS = ["2,1", "1,3", "en,de", "German,English", "-1,2"]
 
 
 def test_mutated_files(tmp_path):
+    accepted = []
     for label, dice in cases(default=500):
         paths = []
         for side in range(dice.choice([1, 1, 1, 1, 2])):
@@ -32,9 +33,12 @@ def test_mutated_files(tmp_path):
             reading = read_pairs(paths[0] if len(paths) == 1 else tuple(paths), options)
         except InputError as error:
             assert str(tmp_path) in str(error), label
+            accepted.append(False)
         except Exception as error:
             raise AssertionError(label) from error
         else:
             texts = [text for pair in reading.pairs for text in pair]
             assert texts and all(text and text == normalise(text) for text in texts), label
             "".join(texts + reading.notes).encode("utf-8")  # raises for half a character
+            accepted.append(True)
+    require_some_accepted(accepted)

@@ -5,13 +5,14 @@ If a test here fails, mend the code. Never write the files in format1/ again.
 
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import minitransformer as mt
-from minitransformer import course
+from minitransformer import course, nn
 from minitransformer.course import keeping
 from tests.runs.damage import resume
 
@@ -22,6 +23,7 @@ TRANSLATIONS = {
     "one five": "eins fünf",
     "tea one": "茶 eins",
 }
+PAUSED = json.loads((FILES / "paused" / "expected.json").read_bytes())
 SOURCE, TARGET = np.array([[277, 265, 2]]), np.array([[1, 274, 263, 2]])  # five tea, fünf 茶
 
 
@@ -48,6 +50,19 @@ def test_it_resumes_as_it_would_have_gone_on(run):
     losses = [0.03893, 0.03827, 0.03774, 0.03733, 0.03700, 0.03677]
     assert [row["loss"] for row in resumed.log[114:]] == pytest.approx(losses, abs=3e-5)
     assert loss_of(mt.load(run, "cpu")) == 0.33767 and (run / "report.html").exists()
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize("name", PAUSED)
+def test_a_paused_run_of_each_architecture_translates_and_resumes(name, tmp_path):
+    """Each stopped after step 36 of 40, with dropout, two shards, and an average under way."""
+    run, wanted = shutil.copytree(FILES / "paused" / name, tmp_path / name), PAUSED[name]
+    own = type("MyAttention", (nn.MultiHeadAttention,), {})
+    with mt.override(nn.MultiHeadAttention, own) if "own" in name else nullcontext():
+        assert mt.load(run, "cpu").translate(["five tea", "one"], 2) == wanted["translations"]
+        log = resume(run, data=FILES / "pairs.tsv").log
+    assert [row["loss"] for row in log[36:]] == pytest.approx(wanted["losses"], abs=5e-5)
+    assert log[-1]["valid_loss"] == pytest.approx(wanted["valid_loss"], abs=5e-5)
 
 
 @pytest.mark.usefixtures("no_report")

@@ -2,14 +2,13 @@
 
 import json
 import shutil
-from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import minitransformer as mt
 from minitransformer.runs import RunFolder
-from tests.fuzzing import cases, mutated
+from tests.fuzzing import cases, mutated, require_some_accepted
 from tests.runs.damage import resume
 
 FILES = ["config.json"] * 3 + ["checkpoint.safetensors"] * 2
@@ -75,24 +74,30 @@ def read_the_rest(run):
     return translator.log, translator.score(RunFolder(run).read_valid_pairs()[:1], beam=1)
 
 
+def works(use, run):
+    try:
+        use(run)
+    except mt.InputError:
+        return False
+    return True
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_mutated_runs(paused_original, tmp_path, monkeypatch):
     # The page is still made from the log, but without its picture, which is slow.
     monkeypatch.setattr("minitransformer.plots.pages._curves", lambda rows: "")
+    outcomes = []
     for label, dice in cases(default=25):
         run = shutil.copytree(paused_original, tmp_path / "run")
         for name in dict.fromkeys(dice.choices(FILES, k=dice.choice([1, 1, 2]))):
             damage(run / name, dice)
         try:
-            for use in (translate, read_the_rest):
-                with suppress(mt.InputError):
-                    use(run)
-            try:
-                resume(run, stop_after=1)
-            except mt.InputError:
-                pass
-            else:
+            uses = (translate, read_the_rest, lambda run: resume(run, stop_after=1))
+            outcomes.append([works(use, run) for use in uses])
+            if outcomes[-1][-1]:
                 translate(run)  # what resuming saved must load
         except Exception as error:
             raise AssertionError(label) from error
         shutil.rmtree(run)
+    for accepted in zip(*outcomes, strict=True):
+        require_some_accepted(accepted)
