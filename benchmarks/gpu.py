@@ -25,8 +25,9 @@ from minitransformer import cuda
 from minitransformer.backend import choose_device, to_host
 from minitransformer.backend.devices import has_tf32, matmul_precision
 from minitransformer.cli.main import main as command
-from minitransformer.data import Corpus, Vocabulary, load_corpus, multi30k
+from minitransformer.data import Corpus, Vocabulary, load_corpus
 from minitransformer.data.batches import Batches, Example, encode_pairs
+from minitransformer.data.datasets import multi30k
 from minitransformer.training import PRESETS
 from tests.gpu.stand_in import installed
 

@@ -16,10 +16,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.contest import machine
-from minitransformer.course.catalogue import find_lesson
+from minitransformer.course.authoring.catalogue import find_lesson
+from minitransformer.course.authoring.solutions import SOLUTION, unmarked
 from minitransformer.course.classroom.assignments import Assignment, lesson_assignment
 from minitransformer.course.classroom.folder import write_course
-from minitransformer.course.solutions import SOLUTION, unmarked
 
 
 def activated() -> dict[str, str]:

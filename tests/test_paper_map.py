@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import minitransformer as mt
-from minitransformer.course.catalogue import lessons
+from minitransformer.course.authoring.catalogue import lessons
 from minitransformer.models.size import parameter_count
 from minitransformer.training.presets import PRESETS
 

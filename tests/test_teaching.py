@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from minitransformer.course.catalogue import find_lesson, lessons
+from minitransformer.course.authoring.catalogue import find_lesson, lessons
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
 each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)

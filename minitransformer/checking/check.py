@@ -11,9 +11,9 @@ import numpy as np
 
 from minitransformer.autograd.modes import recording, setting, watchers
 from minitransformer.checking.examination import Examination, examine
+from minitransformer.checking.measuring.differentiable import Call, Graph
 from minitransformer.checking.options import CheckOptions
 from minitransformer.checking.report import GradientError, InconclusiveWarning, Report
-from minitransformer.checking.subjects import Call, Graph
 from minitransformer.checking.targets import graph_of, is_op, without_ones_and_zeros
 from minitransformer.errors import InputError
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from minitransformer.checking import contract
-from minitransformer.checking.causes import causes_of_shape, causes_of_values
-from minitransformer.checking.comparison import Comparison, compare, entry_limit
-from minitransformer.checking.evidence import Evidence, stacked
-from minitransformer.checking.findings import Finding, entry_name
+from minitransformer.checking.diagnosing import contract
+from minitransformer.checking.diagnosing.causes import causes_of_shape, causes_of_values
+from minitransformer.checking.diagnosing.findings import Finding, entry_name
+from minitransformer.checking.measuring.comparison import Comparison, compare, entry_limit
+from minitransformer.checking.measuring.differentiable import Call, Subject, private_copy
+from minitransformer.checking.measuring.finite_differences import UPSTREAMS, Surface
+from minitransformer.checking.measuring.jacobians import Evidence, stacked
 from minitransformer.checking.options import CheckOptions
-from minitransformer.checking.slopes import UPSTREAMS, Surface
-from minitransformer.checking.subjects import Call, Subject, private_copy
 
 MOST_DIAGNOSED = 3  # variables of a whole target; a cut in a model spoils hundreds alike
 DOUBTS = {

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minitransformer import plots
-from minitransformer.checking.evidence import stacked
-from minitransformer.checking.slopes import EPSILON, STEPS, Surface
-from minitransformer.checking.subjects import Graph
+from minitransformer.checking.measuring.differentiable import Graph
+from minitransformer.checking.measuring.finite_differences import EPSILON, STEPS, Surface
+from minitransformer.checking.measuring.jacobians import stacked
 from minitransformer.errors import InputError
 
 if TYPE_CHECKING:

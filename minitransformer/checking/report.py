@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from minitransformer.checking import pictures
 from minitransformer.checking.examination import Examination
-from minitransformer.checking.slopes import Surface
+from minitransformer.checking.measuring.finite_differences import Surface
 from minitransformer.errors import InputError, unknown
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ import numpy as np
 from minitransformer.autograd import Tensor
 from minitransformer.autograd.overrides import replacement_for
 from minitransformer.backend import is_array
+from minitransformer.checking.measuring.differentiable import Graph, argument_names, private_copy
 from minitransformer.checking.options import CheckOptions
-from minitransformer.checking.subjects import Graph, argument_names, private_copy
 from minitransformer.errors import InputError
 from minitransformer.nn import Module, twins
 from minitransformer.ops import Op

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from minitransformer.data.phrasebook import EXAMPLES
+    from minitransformer.data.datasets.phrasebook import EXAMPLES
     from minitransformer.training.api import default_folder, train
 
     out = args.out or default_folder("demo", args.overwrite)

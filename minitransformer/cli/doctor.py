@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from minitransformer.checking.machine import examine, verdict
+    from minitransformer.doctor import examine, verdict
 
     findings = []
     for finding in examine(args.device, args.threads):  # a line at a time: kernels compile slowly

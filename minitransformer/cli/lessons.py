@@ -53,13 +53,13 @@ def _files(kind: str | None, folder: Path, roster: Path | None) -> Iterator[tupl
 
         return write_course(folder, kind, roster)
     if kind == "slides":
-        from minitransformer.course.slides import write_slides
+        from minitransformer.course.publishing.slides import write_slides
 
         return write_slides(folder)
     if kind == "handout":
-        from minitransformer.course.handout import write_handout
+        from minitransformer.course.publishing.handout import write_handout
 
         return write_handout(folder)
-    from minitransformer.course.notebooks import hand_out
+    from minitransformer.course.publishing.notebooks import hand_out
 
     return hand_out(folder, solutions=kind == "solutions")

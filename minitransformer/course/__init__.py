@@ -1,9 +1,9 @@
 """What a lesson's notebook calls. docs/course.md explains it to students."""
 
-from minitransformer.course.checks import check
-from minitransformer.course.drawing import draw_graph
-from minitransformer.course.hints import hint
-from minitransformer.course.keeping import keep_work_in
-from minitransformer.course.parts import your_parts, yours_or_ours
+from minitransformer.course.student.checks import check
+from minitransformer.course.student.drawing import draw_graph
+from minitransformer.course.student.hints import hint
+from minitransformer.course.student.keeping import keep_work_in
+from minitransformer.course.student.parts import your_parts, yours_or_ours
 
 __all__ = ["check", "draw_graph", "hint", "keep_work_in", "your_parts", "yours_or_ours"]

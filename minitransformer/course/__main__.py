@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from minitransformer.course.catalogue import Lesson, find_lesson, lessons
-from minitransformer.course.notebooks import build, lesson_cells, with_seed
-from minitransformer.course.pages import write_index, write_page
-from minitransformer.course.running import (
+from minitransformer.course.authoring.catalogue import Lesson, find_lesson, lessons
+from minitransformer.course.publishing.notebooks import build, lesson_cells, with_seed
+from minitransformer.course.publishing.pages import write_index, write_page
+from minitransformer.course.publishing.running import (
     execute,
     fill_with_solutions,
     require_lessons_extra,

@@ -1,10 +1,10 @@
 """Sentence pairs and their tokens. Everything here stays on the host. See docs/data.md."""
 
-from minitransformer.data import phrasebook
 from minitransformer.data.bpe import Vocabulary
 from minitransformer.data.corpus import NAMES, Corpus, is_named, load_corpus
-from minitransformer.data.lines import ReadOptions, read_lines
-from minitransformer.data.reader import Reading, read_pairs
+from minitransformer.data.datasets import phrasebook
+from minitransformer.data.reading.lines import ReadOptions, read_lines
+from minitransformer.data.reading.reader import Reading, read_pairs
 from minitransformer.data.text import Pair, normalise
 
 __all__ = [

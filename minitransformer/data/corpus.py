@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from minitransformer.data import multi30k, tasks
-from minitransformer.data.dice import Dice
-from minitransformer.data.lines import DEFAULT_OPTIONS, ReadOptions
-from minitransformer.data.reader import Reading, Source, read_pairs
+from minitransformer.data.datasets import multi30k, synthetic
+from minitransformer.data.datasets.stable_random import Dice
+from minitransformer.data.reading.lines import DEFAULT_OPTIONS, ReadOptions
+from minitransformer.data.reading.reader import Reading, Source, read_pairs
 from minitransformer.data.text import Pair
 from minitransformer.errors import InputError
 
-NAMES = (*tasks.TASKS, *multi30k.NAMES)
+NAMES = (*synthetic.TASKS, *multi30k.NAMES)
 MAX_VALID_PAIRS = 1000
 
 
@@ -80,9 +80,9 @@ def load_corpus(
 
 
 def _load_named(name: str) -> Corpus:
-    if name in tasks.TASKS:
-        description = tasks.TASKS[name].description
-        return Corpus(name, description, *tasks.generate(name), [], synthetic=True)
+    if name in synthetic.TASKS:
+        description = synthetic.TASKS[name].description
+        return Corpus(name, description, *synthetic.generate(name), [], synthetic=True)
     notes: list[str] = []
     splits = multi30k.load(name, notes)
     tokenized = multi30k.is_tokenized(name)

@@ -12,7 +12,7 @@ from minitransformer.backend import choose_device
 from minitransformer.backend.threads import thread_count
 from minitransformer.config import COUNT, NOT_NEGATIVE, WHOLE, Rule, checked
 from minitransformer.data import Pair, ReadOptions, load_corpus
-from minitransformer.data.reader import Source
+from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError, unknown
 from minitransformer.experiments.grid import Cell, Vary, cells_of, naming
 from minitransformer.experiments.measuring import quality

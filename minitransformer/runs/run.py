@@ -4,7 +4,7 @@ import os
 
 from minitransformer.backend import choose_device
 from minitransformer.data import Pair, ReadOptions, is_named, load_corpus, read_pairs
-from minitransformer.data.reader import Source
+from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError, unknown
 from minitransformer.models import Model, build_model
 from minitransformer.runs.custom_parts import require_parts

@@ -11,7 +11,7 @@ from minitransformer.backend.devices import has_tf32, matmul_precision
 from minitransformer.backend.threads import thread_count
 from minitransformer.config import COUNT, NOT_NEGATIVE, checked
 from minitransformer.data import ReadOptions
-from minitransformer.data.reader import Source
+from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError
 from minitransformer.runs import Run, RunFolder
 from minitransformer.runs.folder import REPORT, VALID

@@ -14,7 +14,7 @@ from minitransformer.config import COUNT, POSITIVE, WHOLE, Config, checked
 from minitransformer.data import Corpus, ReadOptions, Vocabulary, is_named, load_corpus
 from minitransformer.data.batches import Batches, encode_pairs
 from minitransformer.data.bpe import MIN_SIZE
-from minitransformer.data.reader import Source
+from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError, unknown
 from minitransformer.models import Model, build_model
 from minitransformer.runs import RunFolder, RunRecord

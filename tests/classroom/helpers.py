@@ -5,12 +5,12 @@ import subprocess
 import sys
 
 from benchmarks.grading import activated
-from minitransformer.course.catalogue import find_lesson, lessons
+from minitransformer.course.authoring.catalogue import find_lesson, lessons
+from minitransformer.course.authoring.solutions import SOLUTION, STUB, unmarked
 from minitransformer.course.classroom.assignments import lesson_assignment
 from minitransformer.course.classroom.debugging import problem_of, template
 from minitransformer.course.classroom.folder import write_course
 from minitransformer.course.classroom.problems import ROUNDS
-from minitransformer.course.solutions import SOLUTION, STUB, unmarked
 
 SECRET = "the secret of these tests, and of no class"
 LESSON = "05_attention"

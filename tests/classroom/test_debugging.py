@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 import minitransformer as mt
-from minitransformer.course.catalogue import Cell
+from minitransformer.course.authoring.catalogue import Cell
+from minitransformer.course.authoring.exercise import CheckFailed
+from minitransformer.course.authoring.solutions import run_as_module
 from minitransformer.course.classroom import debugging
 from minitransformer.course.classroom.curves import CURVES
 from minitransformer.course.classroom.needed import work_in
 from minitransformer.course.classroom.problems import IMPORTS, ROUNDS, Problem, own_seed, seed_for
 from minitransformer.course.classroom.secret import seed_from
 from minitransformer.course.classroom.trial import fault_on_hidden_values
-from minitransformer.course.exercise import CheckFailed
-from minitransformer.course.solutions import run_as_module
 from tests.classroom.helpers import SECRET
 
 FAMILIES = [family for each in ROUNDS.values() for family in each.families]

@@ -6,10 +6,10 @@ import pytest
 
 from minitransformer import InputError
 from minitransformer.cli.main import main
-from minitransformer.course import keeping
-from minitransformer.course.catalogue import find_lesson
+from minitransformer.course.authoring.catalogue import find_lesson
 from minitransformer.course.classroom import folder
 from minitransformer.course.classroom.roster import read_roster
+from minitransformer.course.student import keeping
 from tests.classroom.helpers import SECRET
 
 

@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from minitransformer.course.catalogue import find_exercise, find_lesson, lessons
+from minitransformer.course.authoring.catalogue import find_exercise, find_lesson, lessons
+from minitransformer.course.authoring.exercise import CheckFailed
 from minitransformer.course.classroom import hidden, hidden_points, hidden_stage
 from minitransformer.course.classroom.assignments import lesson_assignment
 from minitransformer.course.classroom.needed import work_in
 from minitransformer.course.classroom.trial import fault_on_hidden_values, faults_in
-from minitransformer.course.exercise import CheckFailed
-from minitransformer.course.notebooks import lesson_cells
+from minitransformer.course.publishing.notebooks import lesson_cells
 from tests.classroom.helpers import FORWARD, SECRET
 
 SEED = "5eed"

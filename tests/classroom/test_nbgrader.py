@@ -34,7 +34,7 @@ c.ExchangeCollect.check_owner = False
 
 def others_notebook():
     """An assignment of the instructor's own, in the same course."""
-    from minitransformer.course.catalogue import Cell
+    from minitransformer.course.authoring.catalogue import Cell
     from minitransformer.course.classroom.assignments import notebook_with
     from minitransformer.course.classroom.for_nbgrader import cell_role
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from minitransformer.course.wheel import WHEEL_NAME
+from minitransformer.course.publishing.wheel import WHEEL_NAME
 from tests.classroom import helpers
 from tests.classroom.helpers import LESSON, MARKS, write
 

@@ -55,7 +55,8 @@ def test_a_refusal_fits_in_2_gb(trained, pairs_file, tmp_path, line, named):
 
 def test_each_limit_is_in_the_docs_with_its_value_and_its_option():
     from minitransformer import Config
-    from minitransformer.data import ReadOptions, bpe, reader
+    from minitransformer.data import ReadOptions, bpe
+    from minitransformer.data.reading import reader
     from minitransformer.training import limits
     from minitransformer.translation.translator import MAX_BEAM
 

@@ -1,6 +1,6 @@
 import pytest
 
-from minitransformer.course import hints, keeping
+from minitransformer.course.student import hints, keeping
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ import pytest
 
 import minitransformer as mt
 from minitransformer import course, ops
-from minitransformer.course.catalogue import find_exercise
-from minitransformer.course.solutions import exercise_code, run_as_module
+from minitransformer.course.authoring.catalogue import find_exercise
+from minitransformer.course.authoring.solutions import exercise_code, run_as_module
 
 CODE = exercise_code(*find_exercise("attention"))
 FORWARD = "self.q, self.k, self.v = q, k, v"

@@ -16,10 +16,10 @@ from zipfile import ZipFile
 import nbformat
 import pytest
 
-from minitransformer.course.catalogue import lessons
-from minitransformer.course.handout import write_handout
-from minitransformer.course.notebooks import lesson_cells
-from minitransformer.course.wheel import INFO, WHEEL, WHEEL_NAME
+from minitransformer.course.authoring.catalogue import lessons
+from minitransformer.course.publishing.handout import write_handout
+from minitransformer.course.publishing.notebooks import lesson_cells
+from minitransformer.course.publishing.wheel import INFO, WHEEL, WHEEL_NAME
 from minitransformer.errors import InputError
 
 

@@ -7,10 +7,10 @@ import pytest
 
 import minitransformer as mt
 from minitransformer import course, ops
-from minitransformer.course import keeping
-from minitransformer.course.catalogue import Cell, find_exercise
-from minitransformer.course.running import execute, standard_error
-from minitransformer.course.solutions import exercise_code, run_as_module
+from minitransformer.course.authoring.catalogue import Cell, find_exercise
+from minitransformer.course.authoring.solutions import exercise_code, run_as_module
+from minitransformer.course.publishing.running import execute, standard_error
+from minitransformer.course.student import keeping
 
 ATTENTION = exercise_code(*find_exercise("attention"))
 BLEND = "def blend(weights, words):\n    return {}\n"

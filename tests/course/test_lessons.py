@@ -8,11 +8,16 @@ from pathlib import Path
 import pytest
 
 from minitransformer import course
-from minitransformer.course.catalogue import find_exercise, lessons
-from minitransformer.course.notebooks import SEED_LINE, lesson_cells, notebook_text
-from minitransformer.course.running import execute, fill_with_solutions, standard_error
-from minitransformer.course.solutions import SOLUTION, blanked, exercise_code, run_as_module
-from minitransformer.course.stages import fault_in
+from minitransformer.course.authoring.catalogue import find_exercise, lessons
+from minitransformer.course.authoring.solutions import (
+    SOLUTION,
+    blanked,
+    exercise_code,
+    run_as_module,
+)
+from minitransformer.course.publishing.notebooks import SEED_LINE, lesson_cells, notebook_text
+from minitransformer.course.publishing.running import execute, fill_with_solutions, standard_error
+from minitransformer.course.student.stages import fault_in
 
 ROOT = Path(__file__).parents[2]
 TAGS = {

@@ -9,9 +9,9 @@ import nbformat
 import pytest
 
 from minitransformer.cli import lessons as command
-from minitransformer.course.catalogue import find_lesson, lessons
-from minitransformer.course.notebooks import lesson_cells, with_seed
-from minitransformer.course.pages import markdown_html, write_index, write_page
+from minitransformer.course.authoring.catalogue import find_lesson, lessons
+from minitransformer.course.publishing.notebooks import lesson_cells, with_seed
+from minitransformer.course.publishing.pages import markdown_html, write_index, write_page
 from minitransformer.errors import InputError
 
 

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from minitransformer.course import running, slides
-from minitransformer.course.catalogue import Cell, find_lesson, lessons
-from minitransformer.course.solutions import SOLUTION
-from minitransformer.course.storyboard import needed_cells, shown_cells
+from minitransformer.course.authoring.catalogue import Cell, find_lesson, lessons
+from minitransformer.course.authoring.solutions import SOLUTION
+from minitransformer.course.publishing import running, slides
+from minitransformer.course.publishing.storyboard import needed_cells, shown_cells
 from minitransformer.errors import InputError
 
 

@@ -13,8 +13,8 @@ from zipfile import ZipFile
 import pytest
 from packaging.requirements import Requirement
 
-from minitransformer.course import wheel
-from minitransformer.course.wheel import INFO, write_wheel
+from minitransformer.course.publishing import wheel
+from minitransformer.course.publishing.wheel import INFO, write_wheel
 from minitransformer.errors import InputError
 
 ROOT = Path(__file__).parents[2]

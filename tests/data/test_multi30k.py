@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from minitransformer.data import Vocabulary, load_corpus, multi30k
+from minitransformer.data import Vocabulary, load_corpus
+from minitransformer.data.datasets import multi30k
 from minitransformer.errors import InputError
 
 FILES = {

@@ -5,9 +5,10 @@ import re
 
 import pytest
 
-from minitransformer.data import Vocabulary, load_corpus, phrasebook
-from minitransformer.data.dice import Dice
-from minitransformer.data.phrasebook import ACCUSATIVE, DATIVE, NOMINATIVE, noun_phrase
+from minitransformer.data import Vocabulary, load_corpus
+from minitransformer.data.datasets import phrasebook
+from minitransformer.data.datasets.phrasebook import ACCUSATIVE, DATIVE, NOMINATIVE, noun_phrase
+from minitransformer.data.datasets.stable_random import Dice
 
 task = functools.cache(load_corpus)
 

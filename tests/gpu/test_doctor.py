@@ -4,8 +4,8 @@ from configparser import ConfigParser
 from pathlib import Path
 from types import SimpleNamespace
 
+from minitransformer import doctor as machine
 from minitransformer import ops
-from minitransformer.checking import machine
 from minitransformer.cli.main import main
 
 

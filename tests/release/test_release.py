@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import minitransformer as mt
-from minitransformer.course.catalogue import Cell
-from minitransformer.course.running import execute, standard_error
+from minitransformer.course.authoring.catalogue import Cell
+from minitransformer.course.publishing.running import execute, standard_error
 from minitransformer.models import build_model
 from tests.models.variants import settings_of
 

@@ -13,7 +13,7 @@ import pytest
 
 import minitransformer as mt
 from minitransformer import course, nn
-from minitransformer.course import keeping
+from minitransformer.course.student import keeping
 from tests.runs.damage import resume
 
 FILES = Path(__file__).parent / "format1"

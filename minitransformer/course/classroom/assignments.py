@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from minitransformer.course.catalogue import Cell, Lesson
+from minitransformer.course.authoring.catalogue import Cell, Lesson
 from minitransformer.course.classroom.secret import seed_from
-from minitransformer.course.notebooks import lesson_cells, notebook_text
+from minitransformer.course.publishing.notebooks import lesson_cells, notebook_text
 
 
 class Task(NamedTuple):

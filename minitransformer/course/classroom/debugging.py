@@ -4,7 +4,7 @@ import re
 from difflib import ndiff
 from textwrap import indent
 
-from minitransformer.course.catalogue import Cell, lessons
+from minitransformer.course.authoring.catalogue import Cell, lessons
 from minitransformer.course.classroom.assignments import Assignment, Essay, Task
 from minitransformer.course.classroom.problems import (
     IMPORTS,
@@ -15,7 +15,7 @@ from minitransformer.course.classroom.problems import (
     seed_for,
 )
 from minitransformer.course.classroom.secret import seed_from
-from minitransformer.course.notebooks import lesson_cells
+from minitransformer.course.publishing.notebooks import lesson_cells
 
 EXAMPLE = "(example)"  # no roster can have this id
 VISIBLE_LENGTHS = dict(zip(LENGTHS, (3, 5, 4, 2, 6), strict=True))

@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from minitransformer.course.catalogue import lessons
+from minitransformer.course.authoring.catalogue import lessons
 from minitransformer.course.classroom import debugging, for_nbgrader, for_otter
 from minitransformer.course.classroom.assignments import Assignment, lesson_assignment
 from minitransformer.course.classroom.problems import ROUNDS
 from minitransformer.course.classroom.roster import read_roster
 from minitransformer.course.classroom.secret import FILE, save_secret, secret_of
-from minitransformer.course.notebooks import write_new
-from minitransformer.course.wheel import WHEEL_NAME, wheel_bytes
+from minitransformer.course.publishing.notebooks import write_new
+from minitransformer.course.publishing.wheel import WHEEL_NAME, wheel_bytes
 from minitransformer.errors import InputError
 
 PLACES = {"nbgrader": "source/{0}/{0}.ipynb", "otter": "masters/{0}.ipynb"}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from minitransformer.course.catalogue import Cell
+from minitransformer.course.authoring.catalogue import Cell
 from minitransformer.course.classroom.assignments import Assignment, Essay, Task, notebook_with
 
 ANSWER = "YOUR ANSWER HERE"  # nbgrader's own stub, so that it sees when nothing was written

@@ -1,8 +1,8 @@
 """An assignment as a master for `otter assign`. Writing it does not need Otter."""
 
-from minitransformer.course.catalogue import Cell
+from minitransformer.course.authoring.catalogue import Cell
+from minitransformer.course.authoring.solutions import SOLUTION, STUB
 from minitransformer.course.classroom.assignments import Assignment, Essay, Task, notebook_with
-from minitransformer.course.solutions import SOLUTION, STUB
 
 # Students run our checks and upload the notebook itself, so they need no Otter.
 CONFIG = """\

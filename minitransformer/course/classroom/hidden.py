@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
+from minitransformer.course.authoring.exercise import CheckFailed, Stage
 from minitransformer.course.classroom.problems import ROUNDS, own_seed
 from minitransformer.course.classroom.trial import SECONDS, exercise_for, faults_in
-from minitransformer.course.exercise import CheckFailed, Stage
 
 Outcome = list[tuple[Stage, str | None]]  # each stage, with its fault
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from minitransformer.course.exercise import CheckFailed
-from minitransformer.course.solutions import global_names, run_as_module
+from minitransformer.course.authoring.exercise import CheckFailed
+from minitransformer.course.authoring.solutions import global_names, run_as_module
 
 DEFINITION = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORT = (ast.Import, ast.ImportFrom)

@@ -8,7 +8,7 @@ from otter.plugins import AbstractOtterPlugin
 from minitransformer.course.classroom.hidden import opening_cell
 from minitransformer.course.classroom.problems import made_for
 from minitransformer.course.classroom.trial import SECONDS
-from minitransformer.course.notebooks import METADATA
+from minitransformer.course.publishing.notebooks import METADATA
 
 
 class RunHiddenTests(AbstractOtterPlugin):

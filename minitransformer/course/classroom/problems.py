@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from minitransformer import ops
+from minitransformer.course.authoring.exercise import CheckFailed, Exercise
+from minitransformer.course.authoring.expectations import expect_backward, sizes
+from minitransformer.course.authoring.solutions import run_as_module
 from minitransformer.course.classroom import families
 from minitransformer.course.classroom.curves import CURVES
 from minitransformer.course.classroom.families import Family, Mistake
 from minitransformer.course.classroom.secret import seed_from
-from minitransformer.course.exercise import CheckFailed, Exercise
-from minitransformer.course.expectations import expect_backward, sizes
-from minitransformer.course.solutions import run_as_module
 
 
 class Round(NamedTuple):

@@ -4,7 +4,7 @@ import csv
 import re
 from pathlib import Path
 
-from minitransformer.data.lines import DEFAULT_OPTIONS, split_lines, unpacked
+from minitransformer.data.reading.lines import DEFAULT_OPTIONS, split_lines, unpacked
 from minitransformer.data.text import normalise
 from minitransformer.errors import InputError
 

@@ -17,11 +17,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from minitransformer.course.catalogue import find_exercise
+from minitransformer.course.authoring.catalogue import find_exercise
+from minitransformer.course.authoring.exercise import CheckFailed, Exercise
 from minitransformer.course.classroom.needed import work_in
 from minitransformer.course.classroom.problems import ROUNDS, Problem
-from minitransformer.course.exercise import CheckFailed, Exercise
-from minitransformer.course.stages import fault_in
+from minitransformer.course.student.stages import fault_in
 
 DRAWS = 3  # of shapes and values for each stage, so that luck earns nothing
 SECONDS = 10  # of CPU for each stage; our solutions need under half of one

@@ -7,8 +7,13 @@ from numpy.random import Generator
 
 from minitransformer import ops
 from minitransformer.autograd.graph import backpropagate, topological_order
-from minitransformer.course.exercise import Exercise
-from minitransformer.course.expectations import expect, expect_backward, expect_close, sizes
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import (
+    expect,
+    expect_backward,
+    expect_close,
+    sizes,
+)
 from minitransformer.ops.broadcasting import unbroadcast as sum_back
 
 OPS = {"+": ops.Add, "*": ops.Multiply, "tanh": ops.Tanh}

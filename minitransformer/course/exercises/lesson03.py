@@ -7,8 +7,8 @@ from numpy.random import Generator
 
 from minitransformer import ops, optim
 from minitransformer.autograd import Tensor
-from minitransformer.course.exercise import Exercise
-from minitransformer.course.expectations import (
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import (
     expect,
     expect_backward,
     expect_close,

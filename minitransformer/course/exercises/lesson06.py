@@ -7,8 +7,8 @@ from numpy.random import Generator
 
 from minitransformer import nn, ops
 from minitransformer.autograd import Tensor
-from minitransformer.course.exercise import Exercise
-from minitransformer.course.expectations import (
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import (
     expect,
     expect_backward,
     expect_close,
@@ -17,7 +17,7 @@ from minitransformer.course.expectations import (
     expect_values,
     sizes,
 )
-from minitransformer.course.module_expectations import expect_output, same_modules
+from minitransformer.course.authoring.module_expectations import expect_output, same_modules
 from minitransformer.models import causal_mask, padding_mask
 from minitransformer.nn import functional as F
 from minitransformer.symbols import END, PAD, START

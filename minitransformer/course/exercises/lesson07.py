@@ -9,8 +9,8 @@ from numpy.random import Generator
 from minitransformer import nn, ops
 from minitransformer.autograd import Tensor
 from minitransformer.backend import seeded
-from minitransformer.course.exercise import Exercise
-from minitransformer.course.expectations import (
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import (
     expect_backward,
     expect_close,
     expect_forward,
@@ -19,7 +19,7 @@ from minitransformer.course.expectations import (
     explaining,
     sizes,
 )
-from minitransformer.course.module_expectations import expect_output, same_modules
+from minitransformer.course.authoring.module_expectations import expect_output, same_modules
 from minitransformer.nn import functional as F
 
 

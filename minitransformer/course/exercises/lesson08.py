@@ -9,8 +9,8 @@ from minitransformer import models, nn, ops
 from minitransformer.autograd import Tensor
 from minitransformer.backend import seeded
 from minitransformer.config import Config
-from minitransformer.course.exercise import Exercise
-from minitransformer.course.expectations import (
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import (
     expect,
     expect_backward,
     expect_close,
@@ -18,7 +18,11 @@ from minitransformer.course.expectations import (
     explaining,
     sizes,
 )
-from minitransformer.course.module_expectations import expect_connected, expect_output, randomised
+from minitransformer.course.authoring.module_expectations import (
+    expect_connected,
+    expect_output,
+    randomised,
+)
 from minitransformer.nn import functional as F
 from minitransformer.symbols import PAD
 

@@ -7,8 +7,8 @@ from numpy.random import Generator
 
 from minitransformer import nn, ops, optim
 from minitransformer.autograd import Tensor
-from minitransformer.course.exercise import CheckFailed, Exercise
-from minitransformer.course.expectations import (
+from minitransformer.course.authoring.exercise import CheckFailed, Exercise
+from minitransformer.course.authoring.expectations import (
     expect,
     expect_close,
     expect_values,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from minitransformer.course.exercise import Exercise
-from minitransformer.course.expectations import expect, sizes
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import expect, sizes
 from minitransformer.data import batches, merges
 
 Word = tuple[str, ...]

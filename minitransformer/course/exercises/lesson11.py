@@ -8,8 +8,8 @@ from numpy.random import Generator
 from sacrebleu.metrics.base import Metric
 
 from minitransformer import ops
-from minitransformer.course.exercise import Exercise
-from minitransformer.course.expectations import (
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import (
     expect,
     expect_close,
     expect_values,

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from minitransformer import ops
-from minitransformer.course.exercise import Exercise
-from minitransformer.course.expectations import (
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import (
     expect,
     expect_backward,
     expect_close,

@@ -1,0 +1,1 @@
+"""From a wrong gradient to the name of the mistake."""

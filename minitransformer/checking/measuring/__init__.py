@@ -1,0 +1,1 @@
+"""Finite differences, and how the backward pass compares with them."""

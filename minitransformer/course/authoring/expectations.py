@@ -1,0 +1,148 @@
+"""What the stages of a check are written with. Each raises CheckFailed, in a student's words."""
+
+import copy
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from minitransformer.autograd import Tensor, apply
+from minitransformer.checking import CheckOptions, Report
+from minitransformer.checking.check import report_on
+from minitransformer.checking.diagnosing.findings import entry_name
+from minitransformer.course.authoring.exercise import CheckFailed
+from minitransformer.ops import Op
+
+
+def sizes(rng: np.random.Generator, count: int, smallest: int = 2) -> list[int]:
+    """Small lengths, all different, so that no two axes can be mixed up unnoticed."""
+    return (smallest + rng.permutation(count + 1)[:count]).tolist()
+
+
+def expect(condition: object, message: str) -> None:
+    if not condition:
+        raise CheckFailed(message)
+
+
+@contextmanager
+def explaining(words: str, advice: str) -> Iterator[None]:
+    """Add `advice` to an error that has `words` in its message. Also works as a decorator."""
+    try:
+        yield
+    except (TypeError, ValueError, IndexError, AttributeError) as error:
+        if words in str(error):
+            error.args = (f"{error}\n{advice}",)
+        raise
+
+
+def expect_close(
+    name: str,
+    got: Any,
+    wanted: Any,
+    mistakes: Mapping[str, Any] | None = None,
+    tolerance: float = 1e-6,
+) -> None:
+    """`got` has the shape and values of `wanted`. `mistakes` is {advice: what that slip gives}."""
+    expect(got is not None and got is not ..., f"{name} is not written yet: it is {got}.")
+    kind, got, wanted = type(got).__name__, _as_array(got), np.asarray(wanted)
+    expect(got.dtype.kind in "biuf", f"{name} should be an array of numbers, but it is a {kind}.")
+    if _agree(got, wanted, tolerance):
+        return
+    advice = [text for text, wrong in (mistakes or {}).items() if _agree(got, wrong, tolerance)]
+    if got.shape != wanted.shape:
+        fault = f"{name} has shape {got.shape}, but it should have shape {wanted.shape}."
+    else:
+        wrong = ~np.isclose(got, wanted, rtol=tolerance, atol=tolerance)
+        index = tuple(np.argwhere(wrong)[0].tolist())
+        ours, theirs = wanted[index].item(), got[index].item()
+        digits = "" if isinstance(ours, bool) else ".7g"
+        fault = f"{entry_name(name, index)} is {theirs:{digits}}, but should be {ours:{digits}}."
+        fault += f" Wrong entries: {wrong.sum()} of {wrong.size}." if wrong.size > 1 else ""
+    raise CheckFailed("\n".join([fault, *advice[:1]]))
+
+
+def expect_values(result: Any, *names: str) -> tuple[Any, ...]:
+    """`result` is a tuple with one value for each name."""
+    fits = isinstance(result, tuple | list) and len(result) == len(names)
+    expect(fits, f"End with `return {', '.join(names)}`: {len(names)} values, in that order.")
+    return tuple(result)
+
+
+def expect_forward(
+    work: Any,
+    reference: Any,
+    *inputs: Any,
+    mistakes: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> None:
+    """`work` gives what `reference` gives. Each is an Op class or a function of arrays."""
+    given, given_options = copy.deepcopy((inputs, options))
+    got = _forward(work)(*given, **given_options)
+    expect(got is not None, "It returns None. Is the `return` missing?")
+    expect(not isinstance(got, Tensor), "It returns a Tensor. Work on plain arrays here.")
+    expect_close("output", got, _forward(reference)(*inputs, **options), mistakes)
+    for before, after in zip(inputs, given, strict=True):
+        expect(
+            not isinstance(before, np.ndarray) or np.array_equal(before, after),
+            "It changes one of its inputs. Write x = x - 1, not x -= 1, which overwrites x.",
+        )
+
+
+def expect_backward(
+    work: Any, reference: Any, *inputs: Any, only: str | None = None, **options: Any
+) -> None:
+    """The Op `work` has the right output, and the right gradient for `only` or for all inputs.
+
+    `only` is an input's name in `reference`. The other gradients may be wrong, or None.
+    """
+    expect(inspect.isclass(work) and issubclass(work, Op), "This must be a subclass of mt.Op.")
+    expect_forward(work, reference, *inputs, **options)
+    if only is None:
+        return expect_gradients(work, *inputs, **options)
+    place = list(inspect.signature(_forward(reference)).parameters).index(only)
+
+    op = work()
+    try:
+        result = op.backward(np.ones_like(op.forward(*copy.deepcopy(inputs), **options)))
+    except ValueError:  # shapes that do not fit: the gradient check below lists them
+        result = None
+    if isinstance(result, tuple | list) and len(result) == len(inputs):
+        gradient = result[place]
+        expect(gradient is not None and gradient is not ..., f"d{only} is not written yet.")
+
+    def of_one_input(x: Tensor) -> Tensor:
+        return apply(work, *inputs[:place], x, *inputs[place + 1 :], **options)
+
+    of_one_input.__name__ = work.__name__
+    report = report_on(of_one_input, [inputs[place]], {}, CheckOptions())
+    for finding in report.findings:
+        finding.context = None  # "found in call 1 of 1" speaks of our wrapper
+    _expect_pass(report)
+
+
+def expect_gradients(target: Any, *inputs: Any, **options: Any) -> None:
+    """`mt.gradcheck` passes. A check that cannot decide is a failure too."""
+    _expect_pass(report_on(target, inputs, options, CheckOptions()))
+
+
+def _expect_pass(report: Report) -> None:
+    if not report:
+        raise CheckFailed("\n".join(line for line in str(report).splitlines() if line))
+
+
+def _forward(work: Any) -> Any:
+    return work().forward if hasattr(work, "forward") else work
+
+
+def _as_array(value: Any) -> np.ndarray:
+    try:
+        return np.asarray(value)
+    except ValueError:  # parts of different shapes
+        return np.array(None)
+
+
+def _agree(got: np.ndarray, wanted: Any, tolerance: float) -> bool:
+    wanted = np.asarray(wanted)
+    return got.shape == wanted.shape and np.allclose(got, wanted, rtol=tolerance, atol=tolerance)

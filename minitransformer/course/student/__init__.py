@@ -1,0 +1,1 @@
+"""What a student's notebook runs: checks, hints and kept work."""

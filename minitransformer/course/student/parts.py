@@ -1,0 +1,61 @@
+"""Using a student's work where it has passed, and ours where it has not."""
+
+import warnings
+from contextlib import ExitStack
+from typing import Any
+
+from minitransformer.autograd import override
+from minitransformer.autograd.overrides import overrides
+from minitransformer.course.authoring.catalogue import find_exercise, lessons
+from minitransformer.course.authoring.solutions import solution
+from minitransformer.course.student.keeping import passed_work
+
+
+def yours_or_ours(name: str) -> Any:
+    """Your version of an exercise if it has passed, else ours, so that the lesson can go on."""
+    lesson, exercise = find_exercise(name)
+    work, reason = passed_work(lesson, exercise)
+    if work is not None:
+        print(f"Using your {work.__name__}.")
+        return work
+    print(f"Using our {exercise.defines}: {reason}.")
+    return solution(lesson, exercise)
+
+
+class Parts:
+    """Inside `with parts:`, the student's classes replace the library's. It can be used again."""
+
+    def __init__(self, yours: dict[type, type]) -> None:
+        self.yours = yours  # by the library's class
+        self.used: set[type] = set()  # those of the keys that a block has applied or built
+        self._blocks: list[ExitStack] = []
+
+    def __enter__(self) -> "Parts":
+        with ExitStack() as stack:
+            for original, replacement in self.yours.items():
+                stack.enter_context(override(original, replacement))
+            self._blocks.append(stack.pop_all())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.used |= {original for original in self.yours if overrides.get()[original].used}
+        # An unused part is no mistake here: their attention, for one, has a softmax of its own.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* was never used")
+            self._blocks.pop().close()
+
+
+def your_parts() -> Parts:
+    """Load and check your parts of the Transformer, and list which are yours and which ours."""
+    yours, rows = {}, []
+    for lesson in lessons():
+        for exercise in lesson.exercises:
+            if exercise.replaces is not None:
+                work, reason = passed_work(lesson, exercise)
+                if work is not None:
+                    yours[exercise.replaces] = work
+                whose = f"ours   ({reason})" if work is None else f"yours  ({work.__name__})"
+                rows.append(f"{lesson.number:>6}  {exercise.replaces.__name__:<20}{whose}")
+    print(f"Lesson  {'Part':<20}Whose", *rows, sep="\n")
+    print(f"Yours: {len(yours)} of {len(rows)} parts.")
+    return Parts(yours)

@@ -1,0 +1,1 @@
+"""The corpora that have names: Multi30k, and the synthetic ones."""

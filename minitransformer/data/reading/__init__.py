@@ -1,0 +1,1 @@
+"""Users' files of sentence pairs. Start at reader.py."""
