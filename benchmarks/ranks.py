@@ -10,8 +10,8 @@ from benchmarks.contest import machine
 from benchmarks.training import initial_model, prepare
 from minitransformer.backend.threads import thread_pool
 from minitransformer.cli.process import keep_freed_memory
-from minitransformer.training.ranks import run_on_ranks, summed_over_ranks
-from minitransformer.training.shards import cut_into_shards, summed_gradients
+from minitransformer.parallel.mpi import run_on_ranks, summed_over_ranks
+from minitransformer.parallel.shards import cut_into_shards, summed_gradients
 
 ROUNDS = 7
 

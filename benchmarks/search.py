@@ -18,7 +18,7 @@ from minitransformer.backend.threads import thread_count
 from minitransformer.data import ReadOptions
 from minitransformer.nn.functional import sinusoidal_positions
 from minitransformer.symbols import END, PAD
-from minitransformer.translation import Translator, score
+from minitransformer.tasks.translation import Translator, score
 
 BEAM = 5
 
@@ -61,7 +61,7 @@ def pytorch(run: Translator, sentences: list[str]) -> Iterator[list[str]]:
             self.prefixes = self.prefixes[sentences[:, None], parents]
             self.owners = self.owners[sentences]
 
-    with patch("minitransformer.translation.translator.start_decoding", Decoder):
+    with patch("minitransformer.tasks.translation.translator.start_decoding", Decoder):
         yield from ours(run, sentences)
 
 

@@ -14,9 +14,9 @@ from minitransformer import Config, Transformer, seeded
 from minitransformer.backend.threads import thread_count, thread_pool
 from minitransformer.data import Vocabulary, load_corpus
 from minitransformer.data.batches import Batches, encode_pairs
+from minitransformer.parallel.shards import default_shards
 from minitransformer.symbols import PAD
 from minitransformer.training import PRESETS
-from minitransformer.training.shards import default_shards
 from minitransformer.training.trainer import Trainer, learning_rate
 
 # For each preset: the corpus, changes to the preset, and steps in a round

@@ -17,7 +17,7 @@ _LATER = {
     "CheckOptions": "checking",
     "GradientError": "checking",
     "gradcheck": "checking",
-    "Translator": "translation",
+    "Translator": "tasks.translation",
     "load": "runs",
     "train": "training",
 }

@@ -13,7 +13,7 @@ from minitransformer import experiments
 from minitransformer.data import Pair
 from minitransformer.experiments.ablation import Ablation
 from minitransformer.runs import Run
-from minitransformer.translation import Translator
+from minitransformer.tasks.translation import Translator
 
 RUNS = Path("runs/questions")
 FIGURES = Path(__file__).parents[2] / "docs" / "experiments"

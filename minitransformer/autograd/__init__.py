@@ -1,9 +1,9 @@
 """Tensors, the graph that they record, and the walk back through it."""
 
 from minitransformer.autograd.anomaly import detect_anomaly
+from minitransformer.autograd.dispatch import Replaceable, override
 from minitransformer.autograd.graph import Node
 from minitransformer.autograd.modes import Watcher, no_grad, watch
-from minitransformer.autograd.overrides import Replaceable, override
 from minitransformer.autograd.tensor import Tensor, apply, as_tensor, grad
 
 __all__ = [

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
+from minitransformer.autograd.dispatch import suspended
 from minitransformer.autograd.modes import watchers
-from minitransformer.autograd.overrides import suspended
 from minitransformer.backend import Array, Shape, is_array
 from minitransformer.errors import InputError
 from minitransformer.ops import Op

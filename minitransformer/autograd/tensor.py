@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from minitransformer import cuda, ops
+from minitransformer.autograd.dispatch import replacement_for, suspended
 from minitransformer.autograd.graph import Node, Vertex, backpropagate
 from minitransformer.autograd.modes import recording, watchers
-from minitransformer.autograd.overrides import replacement_for, suspended
 from minitransformer.backend import Array, Shape, array_module, beside, device_of, is_array, to_host
 from minitransformer.errors import InputError
 from minitransformer.ops.reductions import Axis

@@ -12,8 +12,10 @@ import numpy as np
 from minitransformer import models, nn, ops
 from minitransformer.backend import seeded
 from minitransformer.config import Config
-from minitransformer.models import convolutional, recurrent, variants
-from minitransformer.nn import attention_variants, rival_layers
+from minitransformer.models import variants
+from minitransformer.models.alternatives import convolutional, recurrent
+from minitransformer.nn.variants import attention as attention_variants
+from minitransformer.nn.variants import layers as rival_layers
 from minitransformer.symbols import END, PAD, START
 
 

@@ -10,12 +10,13 @@ from typing import Any, cast
 import numpy as np
 
 from minitransformer.autograd import Tensor
-from minitransformer.autograd.overrides import replacement_for
+from minitransformer.autograd.dispatch import replacement_for
 from minitransformer.backend import is_array
 from minitransformer.checking.measuring.differentiable import Graph, argument_names, private_copy
 from minitransformer.checking.options import CheckOptions
 from minitransformer.errors import InputError
-from minitransformer.nn import Module, twins
+from minitransformer.nn import Module
+from minitransformer.nn import composed as twins
 from minitransformer.ops import Op
 
 

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from minitransformer import plots
-    from minitransformer.runs.files import write_whole
+    from minitransformer.files import write_whole
 
     out = Path(args.out)
     if out.suffix.lower() not in (".png", ".svg", ".pdf", ".html"):

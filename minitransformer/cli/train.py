@@ -48,8 +48,8 @@ def training_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> int:
+    from minitransformer.parallel.mpi import run_on_ranks
     from minitransformer.training import train
-    from minitransformer.training.ranks import run_on_ranks
 
     names = ("out", "overwrite", "resume", "stop_after", "save_every", "seed", "tf32", "quiet")
     options = {name: getattr(args, name) for name in names} | training_options(args)

@@ -17,17 +17,17 @@ from minitransformer.errors import InputError, unknown
 from minitransformer.experiments.grid import Cell, Vary, cells_of, naming
 from minitransformer.experiments.measuring import quality
 from minitransformer.experiments.tables import MEASURES, Row, Table, setting_text
+from minitransformer.files import UNFINISHED
 from minitransformer.runs import Run, RunFolder, load
 from minitransformer.runs.custom_parts import active_parts
-from minitransformer.runs.files import UNFINISHED
 from minitransformer.runs.folder import CONFIG, LOCK, MODEL
 from minitransformer.runs.run import SPLITS
+from minitransformer.tasks.translation.translator import MAX_BEAM
 from minitransformer.training import PRESETS, train
 from minitransformer.training.interrupts import Interrupted
 from minitransformer.training.planning import Length, Settings, as_mapping, plan_new_run
 from minitransformer.training.progress import Progress
 from minitransformer.training.trainer import DivergedError
-from minitransformer.translation.translator import MAX_BEAM
 
 SHARED, SCORES = "ablation.json", "scores.json"  # in the grid's folder; in each run's
 BEAM = Rule(f"a whole number from 1 to {MAX_BEAM}", int, lambda beam: 1 <= beam <= MAX_BEAM)

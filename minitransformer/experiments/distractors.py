@@ -7,7 +7,7 @@ import numpy as np
 from minitransformer.data import Vocabulary
 from minitransformer.errors import InputError
 from minitransformer.experiments.measuring import Pairs, chosen_pairs
-from minitransformer.translation import Translator
+from minitransformer.tasks.translation import Translator
 
 SOURCE = re.compile(r"[a-z] \?( [a-z][A-Z])+")
 

@@ -21,7 +21,7 @@ from minitransformer.experiments.measuring import Pairs, Translators, chosen_pai
 from minitransformer.experiments.pruned import Pruned, model_of, rebuilt
 from minitransformer.experiments.tables import Curve
 from minitransformer.models import Model
-from minitransformer.translation import Translator
+from minitransformer.tasks.translation import Translator
 
 BATCH_TOKENS = 1024
 

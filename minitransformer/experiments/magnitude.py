@@ -11,8 +11,8 @@ from minitransformer.experiments.measuring import Pairs, Translators, chosen_pai
 from minitransformer.experiments.pruned import Pruned, model_of, rebuilt
 from minitransformer.experiments.tables import Curve
 from minitransformer.models import Model
-from minitransformer.nn.rival_layers import GRU
-from minitransformer.translation import Translator
+from minitransformer.nn.variants.layers import GRU
+from minitransformer.tasks.translation import Translator
 
 SHARE = Rule("a share from 0 to 1", float, lambda share: 0 <= share <= 1)
 ALL = "all"

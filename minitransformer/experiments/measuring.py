@@ -8,8 +8,8 @@ from minitransformer.backend.threads import thread_pool
 from minitransformer.data import Pair
 from minitransformer.errors import InputError
 from minitransformer.experiments.pruned import folder_of, model_of
+from minitransformer.tasks.translation import Translator
 from minitransformer.training.validation import Validation
-from minitransformer.translation import Translator
 
 Pairs = Sequence[Pair] | int | None  # pairs, or so many validation pairs, or all of those
 Translators = Translator | Sequence[Translator]  # several seeds of one model give a spread

@@ -14,7 +14,7 @@ from minitransformer.errors import InputError
 from minitransformer.models import Model, build_model
 from minitransformer.runs import Run, RunFolder
 from minitransformer.runs.folder import CHECKPOINT, LOCK, MODEL, VALID, VOCABULARY
-from minitransformer.translation import Translator
+from minitransformer.tasks.translation import Translator
 
 
 class Pruned(Translator):

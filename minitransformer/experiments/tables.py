@@ -15,8 +15,8 @@ import numpy as np
 from minitransformer import plots
 from minitransformer.errors import InputError, unknown
 from minitransformer.experiments import figures
+from minitransformer.files import write_whole
 from minitransformer.plots.style import FORMATS
-from minitransformer.runs.files import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

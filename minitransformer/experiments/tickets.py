@@ -26,9 +26,9 @@ from minitransformer.experiments.pruned import Pruned, folder_of, is_pruned, mod
 from minitransformer.experiments.tables import Curve, Row
 from minitransformer.models import build_model
 from minitransformer.runs import RunFolder
+from minitransformer.tasks.translation import Translator
 from minitransformer.training.planning import plan_resumed_run
 from minitransformer.training.trainer import Trainer
-from minitransformer.translation import Translator
 
 
 class Masked(optim.Optimizer):

@@ -3,8 +3,8 @@
 from typing import TypeAlias
 
 from minitransformer.config import Config
-from minitransformer.models.convolutional import Convolutional
-from minitransformer.models.recurrent import Recurrent
+from minitransformer.models.alternatives.convolutional import Convolutional
+from minitransformer.models.alternatives.recurrent import Recurrent
 from minitransformer.models.transformer import Transformer
 
 Model: TypeAlias = Transformer | Recurrent | Convolutional

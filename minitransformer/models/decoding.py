@@ -10,10 +10,10 @@ import numpy as np
 
 from minitransformer.autograd import Tensor
 from minitransformer.backend import Array, beside
+from minitransformer.models.alternatives.convolutional import Convolutional
+from minitransformer.models.alternatives.recurrent import Recurrent
 from minitransformer.models.building import Model
-from minitransformer.models.convolutional import Convolutional
 from minitransformer.models.layers import DecoderLayer
-from minitransformer.models.recurrent import Recurrent
 from minitransformer.models.rival_decoding import ConvolutionalDecoder, RecurrentDecoder
 from minitransformer.models.transformer import Transformer
 from minitransformer.models.variants import OUR_ATTENTIONS

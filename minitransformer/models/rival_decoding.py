@@ -10,8 +10,8 @@ import numpy as np
 from minitransformer import nn
 from minitransformer.autograd import Tensor
 from minitransformer.backend import Array, beside
-from minitransformer.models.convolutional import WINDOW, Convolutional
-from minitransformer.models.recurrent import Recurrent
+from minitransformer.models.alternatives.convolutional import WINDOW, Convolutional
+from minitransformer.models.alternatives.recurrent import Recurrent
 from minitransformer.nn import functional as F
 
 

@@ -1,7 +1,7 @@
 """How large a model will be, worked out before any of it is allocated."""
 
 from minitransformer.config import Config
-from minitransformer.models.convolutional import WINDOW
+from minitransformer.models.alternatives.convolutional import WINDOW
 
 
 def parameter_count(config: Config) -> int:

@@ -11,7 +11,7 @@ from minitransformer.backend import host_generator
 from minitransformer.config import Config
 from minitransformer.errors import InputError
 from minitransformer.nn import functional as F
-from minitransformer.nn.attention_variants import AdditiveAttention, DotAttention, SignedAttention
+from minitransformer.nn.variants.attention import AdditiveAttention, DotAttention, SignedAttention
 
 OUR_ATTENTIONS = (nn.MultiHeadAttention, DotAttention, AdditiveAttention, SignedAttention)
 

@@ -17,7 +17,7 @@ from minitransformer.nn.arguments import (
     tensors,
     token_ids,
 )
-from minitransformer.nn.twins import record_attention, run
+from minitransformer.nn.composed import record_attention, run
 from minitransformer.ops.positions import sinusoidal_positions
 
 __all__ = [

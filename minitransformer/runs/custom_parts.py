@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 from minitransformer import nn, ops
-from minitransformer.autograd.overrides import overrides
+from minitransformer.autograd.dispatch import overrides
 from minitransformer.errors import InputError
 
 

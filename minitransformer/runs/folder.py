@@ -16,7 +16,7 @@ from safetensors import SafetensorError
 from minitransformer.data import Pair, Vocabulary
 from minitransformer.data.bpe import MAX_JSON_BYTES
 from minitransformer.errors import InputError
-from minitransformer.runs.files import UNFINISHED, write_whole, writing
+from minitransformer.files import UNFINISHED, write_whole, writing
 from minitransformer.runs.log import Row, read_rows, to_lines
 from minitransformer.runs.record import FORMAT_VERSION, RunRecord
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from minitransformer import plots
 from minitransformer.config import BUILT_INTO_RECURRENT, UNUSED_KEYS
 from minitransformer.runs.folder import REPORT, RunFolder
-from minitransformer.translation import Translator
-from minitransformer.translation.inspection import NoAttentionError
+from minitransformer.tasks.translation import Translator
+from minitransformer.tasks.translation.inspection import NoAttentionError
 
 MAP_TOKENS = 30
 

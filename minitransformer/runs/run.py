@@ -11,7 +11,7 @@ from minitransformer.runs.custom_parts import require_parts
 from minitransformer.runs.folder import MODEL, RunFolder
 from minitransformer.runs.log import Row
 from minitransformer.runs.weights import SLACK, load_weights, require_enough_stored, size_of
-from minitransformer.translation import Scores, Translator
+from minitransformer.tasks.translation import Scores, Translator
 
 SPLITS = ("valid", "test")
 

@@ -13,6 +13,7 @@ from minitransformer.config import COUNT, NOT_NEGATIVE, checked
 from minitransformer.data import ReadOptions
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError
+from minitransformer.parallel.mpi import rank_count
 from minitransformer.runs import Run, RunFolder
 from minitransformer.runs.folder import REPORT, VALID
 from minitransformer.runs.report import write_report
@@ -23,7 +24,6 @@ from minitransformer.training.limits import when_memory_runs_out
 from minitransformer.training.loop import Loop
 from minitransformer.training.planning import Length, Plan, Settings, plan_new_run, plan_resumed_run
 from minitransformer.training.progress import Progress
-from minitransformer.training.ranks import rank_count
 from minitransformer.training.validation import Validation
 
 

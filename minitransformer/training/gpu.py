@@ -20,8 +20,8 @@ from minitransformer.data.batches import Batch, Batches, pad
 from minitransformer.models import Model
 from minitransformer.optim import Adam
 from minitransformer.optim.flat import FlatAdam
-from minitransformer.training.ranks import rank_count
-from minitransformer.training.shards import Shard
+from minitransformer.parallel.mpi import rank_count
+from minitransformer.parallel.shards import Shard
 from minitransformer.training.trainer import Trainer, Update
 
 BURST_SECONDS = 0.25  # of steps, between two looks at their losses

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
-from minitransformer.runs.files import WriteError
+from minitransformer.files import WriteError
 
 ECHO_SECONDS = 0.5  # `timeout` and some launchers deliver one signal twice
 

@@ -17,14 +17,14 @@ from minitransformer.data.bpe import MIN_SIZE
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError, unknown
 from minitransformer.models import Model, build_model
+from minitransformer.parallel.mpi import rank_count
+from minitransformer.parallel.shards import default_shards
 from minitransformer.runs import RunFolder, RunRecord
 from minitransformer.runs.custom_parts import active_parts, require_parts
 from minitransformer.training import checkpoints
 from minitransformer.training.gpu import open_trainer
 from minitransformer.training.limits import require_within_limits
 from minitransformer.training.presets import PRESETS, Preset
-from minitransformer.training.ranks import rank_count
-from minitransformer.training.shards import default_shards
 
 Settings = Mapping[str, Any] | Iterable[str]  # {"heads": 2}, or ["heads=2"]
 

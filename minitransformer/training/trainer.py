@@ -14,9 +14,9 @@ from minitransformer.data.batches import Batches
 from minitransformer.errors import InputError
 from minitransformer.models import Model
 from minitransformer.optim.clipping import gradient_norm
+from minitransformer.parallel.mpi import summed_over_ranks
+from minitransformer.parallel.shards import Shard, cut_into_shards, summed_gradients
 from minitransformer.training.averaging import WeightAverage
-from minitransformer.training.ranks import summed_over_ranks
-from minitransformer.training.shards import Shard, cut_into_shards, summed_gradients
 
 
 class Update(NamedTuple):

@@ -10,8 +10,8 @@ from minitransformer.data import Pair
 from minitransformer.data.batches import Batch, Batches, encode_pairs
 from minitransformer.nn import functional as F
 from minitransformer.symbols import PAD
-from minitransformer.translation import Translator
-from minitransformer.translation.translator import evaluating
+from minitransformer.tasks.translation import Translator
+from minitransformer.tasks.translation.translator import evaluating
 
 SAMPLES = 3
 BATCH_TOKENS = 512  # all the logits of a batch are held at once

@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as shapes
 import minitransformer as mt
 from minitransformer import ops
 from minitransformer.nn import functional as F
-from minitransformer.nn.twins import TWINS
+from minitransformer.nn.composed import TWINS
 from tests.ops.cases import assert_close, assert_differentiates, upstream
 
 seeded = settings(

@@ -57,8 +57,8 @@ def test_each_limit_is_in_the_docs_with_its_value_and_its_option():
     from minitransformer import Config
     from minitransformer.data import ReadOptions, bpe
     from minitransformer.data.reading import reader
+    from minitransformer.tasks.translation.translator import MAX_BEAM
     from minitransformer.training import limits
-    from minitransformer.translation.translator import MAX_BEAM
 
     rows = (DOCS / "training.md").read_text("utf-8").partition("## Limits")[2].splitlines()
     for value, option in [

@@ -100,7 +100,7 @@ def test_links_lead_somewhere(page):
 def citations():
     """(place, page, number) for each `# (5)`. Its page is the last one named above it."""
     for part in ("ops", "nn"):
-        for path in sorted((ROOT / "minitransformer" / part).glob("*.py")):
+        for path in sorted((ROOT / "minitransformer" / part).rglob("*.py")):
             page = None
             for row, line in enumerate(path.read_text(encoding="utf-8").split("\n"), 1):
                 if named := re.search(r"docs/derivations/([\w-]+\.md)", line):

@@ -9,7 +9,7 @@ import pytest
 import minitransformer as mt
 from minitransformer import nn, ops
 from minitransformer.nn import functional as F
-from minitransformer.nn.attention_variants import SignedAttention
+from minitransformer.nn.variants.attention import SignedAttention
 from tests.derivations.pages import PAGES, Example, sections, worked_example
 
 

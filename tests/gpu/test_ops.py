@@ -7,7 +7,7 @@ import minitransformer as mt
 from minitransformer import ops
 from minitransformer.backend import device_of, to_device
 from minitransformer.nn import functional as F
-from minitransformer.nn.twins import TWINS
+from minitransformer.nn.composed import TWINS
 from tests.gpu.helpers import assert_close
 
 MASK = np.array([[1, 0, 1, 1], [0, 0, 0, 0], [1, 1, 0, 0]], bool)

@@ -10,9 +10,9 @@ import minitransformer as mt
 from minitransformer.backend import device_of
 from minitransformer.cli.main import main
 from minitransformer.models.decoding import start_decoding
+from minitransformer.tasks.translation import beam_search, translator
 from minitransformer.training.gpu import GpuTrainer
 from minitransformer.training.trainer import DivergedError
-from minitransformer.translation import beam_search, translator
 from tests.gpu.helpers import SMALL, assert_close
 from tests.gpu.stand_in import device
 

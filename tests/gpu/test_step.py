@@ -10,9 +10,9 @@ from minitransformer.autograd import Watcher, watch
 from minitransformer.backend import randomness, to_host
 from minitransformer.data.batches import Batch
 from minitransformer.nn import functional as F
+from minitransformer.parallel.shards import Shard
 from minitransformer.training import PRESETS
 from minitransformer.training.gpu import GpuTrainer, joined
-from minitransformer.training.shards import Shard
 from minitransformer.training.trainer import DivergedError, Trainer
 from tests.gpu.helpers import assert_close, new_model, random_batches, small_config
 from tests.gpu.stand_in import device

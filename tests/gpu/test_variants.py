@@ -8,9 +8,9 @@ from minitransformer.autograd import watch
 from minitransformer.models import build_model
 from minitransformer.models.decoding import start_decoding
 from minitransformer.nn import functional as F
+from minitransformer.tasks.translation import beam_search
 from minitransformer.training.gpu import GpuTrainer
 from minitransformer.training.trainer import Trainer
-from minitransformer.translation import beam_search
 from tests.gpu.helpers import SMALL, random_batches
 from tests.gpu.stand_in import device
 from tests.gpu.test_step import Names, assert_same, history

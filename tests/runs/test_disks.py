@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import minitransformer as mt
+from minitransformer.files import write_whole
 from minitransformer.runs import RunFolder
-from minitransformer.runs.files import write_whole
 from tests.helpers import same_weights
 from tests.runs.damage import TINY, resume
 
@@ -55,8 +55,8 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(pairs_file, tmp_path, monk
     for writes in count():
         run, disk = tmp_path / f"{writes}", Disk(writes)
         with monkeypatch.context() as patched:
-            for module in ("files", "folder"):
-                patched.setattr(f"minitransformer.runs.{module}.open", disk.open, raising=False)
+            for module in ("files", "runs.folder"):
+                patched.setattr(f"minitransformer.{module}.open", disk.open, raising=False)
             try:
                 mt.train(pairs_file, out=run, **SHORT)
                 break

@@ -6,8 +6,8 @@ import pytest
 import minitransformer as mt
 from minitransformer.backend.threads import thread_pool
 from minitransformer.data.batches import Batch, Batches
+from minitransformer.parallel.shards import cut_into_shards, default_shards
 from minitransformer.training import PRESETS
-from minitransformer.training.shards import cut_into_shards, default_shards
 from minitransformer.training.trainer import Trainer, learning_rate
 from tests.helpers import random_model
 

@@ -13,8 +13,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from minitransformer.autograd import Tensor, Watcher, grad, no_grad, watch
+from minitransformer.autograd.dispatch import overrides
 from minitransformer.autograd.modes import recording, setting
-from minitransformer.autograd.overrides import overrides
 from minitransformer.backend import Array, is_array, seeded, to_host
 from minitransformer.errors import InputError
 from minitransformer.ops import Op

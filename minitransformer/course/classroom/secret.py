@@ -6,7 +6,7 @@ import secrets
 from pathlib import Path
 
 from minitransformer.errors import InputError
-from minitransformer.runs.files import writing
+from minitransformer.files import writing
 
 FILE = "secret.txt"
 SHORTEST = 20  # characters; a student could try every short one against their own problem

@@ -15,8 +15,8 @@ from minitransformer.course.authoring.expectations import (
     explaining,
     sizes,
 )
+from minitransformer.generation.beam import beam_search
 from minitransformer.symbols import END, START
-from minitransformer.translation.search import beam_search
 
 adam = Exercise(
     name="adam",

@@ -10,7 +10,7 @@ from typing import Any
 from minitransformer.course.authoring.catalogue import Cell, Lesson, lessons
 from minitransformer.course.authoring.solutions import blanked, unmarked
 from minitransformer.course.publishing import template
-from minitransformer.runs.files import write_whole, writing
+from minitransformer.files import write_whole, writing
 
 SEED_LINE = re.compile(r"^SEED = 0\b", re.MULTILINE)
 FOLDED = "<details>\n<summary><b>What happened, and why</b></summary>\n\n{}\n\n</details>"

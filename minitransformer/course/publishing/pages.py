@@ -13,7 +13,7 @@ from minitransformer.course.authoring.catalogue import Lesson, lessons
 from minitransformer.course.publishing import template
 from minitransformer.course.publishing.notebooks import lesson_cells
 from minitransformer.course.publishing.running import execute_solved
-from minitransformer.runs.files import write_whole
+from minitransformer.files import write_whole
 
 INTRODUCTION = """# From the chain rule to your own translator
 

@@ -18,7 +18,7 @@ from minitransformer.course.publishing.pages import (
 )
 from minitransformer.course.publishing.running import execute_solved, require_lessons_extra
 from minitransformer.course.publishing.storyboard import needed_cells, shown_cells
-from minitransformer.runs.files import writing
+from minitransformer.files import writing
 
 # These paragraphs of a lesson's first and last cells each start a slide, with this heading.
 NEW_SLIDE = {"**You need:**": "Today", "**In the paper:**": "Where to go from here"}

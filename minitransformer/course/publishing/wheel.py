@@ -12,7 +12,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from minitransformer.errors import InputError
-from minitransformer.runs.files import write_whole, writing
+from minitransformer.files import write_whole, writing
 from minitransformer.version import __version__
 
 PACKAGE = Path(__file__).parents[2]

@@ -563,9 +563,10 @@ course.check("additive_scores", MyAdditiveScores)
 # leaves attention's projections out of its count. Section 3.2.1 compares the scores, and section
 # 6.2 is its ablation.
 #
-# **In the library:** `minitransformer/models/recurrent.py` and
-# `minitransformer/models/convolutional.py` are the rivals, and `docs/derivations/gru.md` derives
-# the whole GRU. `docs/settings.md` lists what you can vary, and `docs/ablate.md` says how.
+# **In the library:** `minitransformer/models/alternatives/recurrent.py` and
+# `minitransformer/models/alternatives/convolutional.py` are the rivals, and
+# `docs/derivations/gru.md` derives the whole GRU. `docs/settings.md` lists what you can vary, and
+# `docs/ablate.md` says how.
 #
 # **Next:** today we changed a model and then trained it. Lesson 14 trains one first, and then takes
 # it apart.

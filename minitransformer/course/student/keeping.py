@@ -12,7 +12,7 @@ from minitransformer.course.authoring.solutions import run_as_module
 from minitransformer.course.student.stages import first_fault
 from minitransformer.course.student.standalone import NotStandalone, standalone_source
 from minitransformer.errors import InputError
-from minitransformer.runs.files import write_whole, writing
+from minitransformer.files import write_whole, writing
 
 DRIVE = Path("/content/drive/MyDrive")
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from minitransformer.autograd import override
-from minitransformer.autograd.overrides import overrides
+from minitransformer.autograd.dispatch import overrides
 from minitransformer.course.authoring.catalogue import find_exercise, lessons
 from minitransformer.course.authoring.solutions import solution
 from minitransformer.course.student.keeping import passed_work

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from minitransformer.autograd.dispatch import overrides
 from minitransformer.autograd.modes import recording, setting
-from minitransformer.autograd.overrides import overrides
 from minitransformer.backend import seeded
 from minitransformer.course.authoring.exercise import CheckFailed, Exercise
 from minitransformer.course.student.borrowing import no_borrowing

@@ -8,7 +8,7 @@ import minitransformer as mt
 from minitransformer.models.decoding import start_decoding
 from minitransformer.nn import functional as F
 from minitransformer.symbols import END, PAD, START
-from minitransformer.translation import beam_search
+from minitransformer.tasks.translation import beam_search
 from tests.helpers import random_model
 
 

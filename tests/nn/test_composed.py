@@ -6,8 +6,8 @@ import pytest
 import minitransformer as mt
 from minitransformer import ops
 from minitransformer.autograd import Watcher, watch
+from minitransformer.nn import composed as twins
 from minitransformer.nn import functional as F
-from minitransformer.nn import twins
 from tests.ops.cases import FUSED, MASK, assert_close, case_name, upstream
 
 PRIMITIVE_FILES = ("arithmetic", "movement", "reductions", "op")

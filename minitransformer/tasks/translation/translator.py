@@ -14,13 +14,13 @@ from minitransformer.config import COUNT, Rule, checked
 from minitransformer.data import Pair, Vocabulary
 from minitransformer.data.batches import cut_by_tokens, pad
 from minitransformer.errors import InputError
+from minitransformer.generation.beam import beam_search
 from minitransformer.models import Model
 from minitransformer.models.decoding import start_decoding
 from minitransformer.plots import AttentionMaps
 from minitransformer.symbols import END
-from minitransformer.translation.inspection import attention_maps
-from minitransformer.translation.scores import Scores, score
-from minitransformer.translation.search import beam_search
+from minitransformer.tasks.translation.inspection import attention_maps
+from minitransformer.tasks.translation.scores import Scores, score
 
 MAX_BEAM = 100
 ALPHA = Rule("a number from 0 to 10", float, lambda alpha: 0 <= alpha <= 10)

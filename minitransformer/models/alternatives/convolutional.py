@@ -16,7 +16,7 @@ from minitransformer.models.masks import padding_mask
 from minitransformer.models.rival import Rival, targets_for
 from minitransformer.models.transformer import sentences
 from minitransformer.models.variants import attention_for, positions_for, require_architecture
-from minitransformer.nn.rival_layers import GatedConvolution
+from minitransformer.nn.variants.layers import GatedConvolution
 
 WINDOW = 3
 # The rows of zeros before and after a sentence.

@@ -8,9 +8,9 @@ from minitransformer import ops
 from minitransformer.autograd import Tensor, as_tensor
 from minitransformer.backend import Array, array_module, beside, host_generator
 from minitransformer.nn import functional as F
+from minitransformer.nn.composed import run
 from minitransformer.nn.layers import Linear
 from minitransformer.nn.module import Module, Parameter
-from minitransformer.nn.twins import run
 
 
 class GRU(Module):

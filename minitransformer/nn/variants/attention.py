@@ -9,10 +9,10 @@ import numpy as np
 
 from minitransformer import ops
 from minitransformer.autograd import Tensor
-from minitransformer.autograd.overrides import overrides
+from minitransformer.autograd.dispatch import overrides
 from minitransformer.backend import Array, host_generator
+from minitransformer.nn import composed as twins
 from minitransformer.nn import functional as F
-from minitransformer.nn import twins
 from minitransformer.nn.arguments import attention_mask
 from minitransformer.nn.attention import MultiHeadAttention
 from minitransformer.nn.module import Parameter

@@ -16,7 +16,7 @@ from minitransformer.models.masks import padding_mask
 from minitransformer.models.rival import Rival, targets_for
 from minitransformer.models.transformer import sentences
 from minitransformer.models.variants import attention_for, require_architecture, without_positions
-from minitransformer.nn.rival_layers import GRU, BidirectionalGRU
+from minitransformer.nn.variants.layers import GRU, BidirectionalGRU
 
 
 class Recurrent(Rival, nn.Module):

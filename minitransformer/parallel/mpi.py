@@ -21,7 +21,7 @@ from minitransformer.backend.devices import import_cupy, matmul_precision
 from minitransformer.backend.threads import Map, thread_count, thread_pool
 from minitransformer.errors import InputError
 from minitransformer.models import Model, build_model
-from minitransformer.training.shards import Shard, summed_gradients
+from minitransformer.parallel.shards import Shard, summed_gradients
 
 LAUNCHER_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "PMIX_RANK")
 

@@ -4,7 +4,7 @@ import pytest
 import minitransformer as mt
 from minitransformer import ops
 from minitransformer.data import Vocabulary
-from minitransformer.translation import score
+from minitransformer.tasks.translation import score
 from tests.helpers import random_model
 
 

@@ -1,0 +1,1 @@
+"""From a decoder's logits to tokens. Nothing here knows a task."""

@@ -1,0 +1,221 @@
+"""Each fused op again, composed of smaller ops, so that the engine derives its backward pass.
+
+A twin takes the same arguments as its op and gives the same numbers, more slowly. It runs instead
+of the op when one of its parts is overridden: that is how a student's softmax gets inside
+attention and the loss.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from minitransformer import ops
+from minitransformer.autograd import Tensor, apply, as_tensor
+from minitransformer.autograd.dispatch import overrides
+from minitransformer.autograd.modes import setting
+from minitransformer.backend import Array, array_module
+from minitransformer.ops.cross_entropy import counted_rows
+from minitransformer.ops.positions import sinusoids_for, table_rows
+from minitransformer.ops.rows import row_max
+
+_attention_weights: ContextVar[list[Tensor] | None] = ContextVar("attention_weights", default=None)
+
+
+def run(op: type[ops.Op], *inputs: Tensor | None, **options: Any) -> Tensor:
+    """Apply `op`, or its twin if a part is overridden or the attention weights are wanted."""
+    wanted = op is ops.Attention and is_recording()
+    if wanted and op in overrides.get():  # the user's op keeps its weights to itself,
+        attention(*inputs, **options)  # type: ignore[arg-type]  # so work them out beside it
+    elif wanted or _has_overridden_part(op):
+        return TWINS[op].function(*inputs, **options)
+    return apply(op, *inputs, **options)
+
+
+def record_attention() -> AbstractContextManager[Any]:
+    """Collect the (..., T, S) weights of each attention in the block, as tensors in the graph."""
+    return setting(_attention_weights, [])
+
+
+def is_recording() -> bool:
+    return _attention_weights.get() is not None
+
+
+def recorded(weights: Tensor) -> Tensor:
+    """`weights`, which inside `record_attention` also join its list."""
+    if (collected := _attention_weights.get()) is not None:
+        collected.append(weights)
+    return weights
+
+
+def _has_overridden_part(op: type[ops.Op]) -> bool:
+    active = overrides.get()
+    return bool(active) and op not in active and any(part in active for part in _all_parts(op))
+
+
+def _all_parts(op: type[ops.Op]) -> Iterator[type[ops.Op]]:
+    for part in TWINS[op].parts if op in TWINS else ():
+        yield part
+        yield from _all_parts(part)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    y = (x.reshape(-1, x.shape[-1]) @ weight.T).reshape(*x.shape[:-1], len(weight))
+    return y if bias is None else y + bias
+
+
+def relu(x: Tensor) -> Tensor:
+    return x * (x.data > 0)
+
+
+def softmax(x: Tensor) -> Tensor:
+    e = (x - row_max(x.data)).exp()  # a shift changes nothing, so it needs no gradient
+    return e / e.sum(axis=-1, keepdims=True)
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, *, mask: Array | None = None) -> Tensor:
+    scores = q @ k.mT / math.sqrt(q.shape[-1])
+    return recorded(masked_softmax(scores, mask)) @ v
+
+
+def masked_softmax(scores: Tensor, mask: Array | None) -> Tensor:
+    if mask is None:
+        return run(ops.Softmax, scores)
+    # A finite value, because a plain softmax turns a row of -inf into NaN. It spreads such an
+    # empty row evenly instead, and the second line zeroes it.
+    weights = run(ops.Softmax, apply(ops.MaskedFill, scores, mask=~mask, value=-1e30))
+    return weights * mask.any(axis=-1, keepdims=True)
+
+
+def layer_norm(x: Tensor, gain: Tensor, bias: Tensor, *, eps: float = 1e-5) -> Tensor:
+    centred = x - x.mean(axis=-1, keepdims=True)
+    variance = (centred * centred).mean(axis=-1, keepdims=True)
+    return gain * centred / (variance + eps) ** 0.5 + bias
+
+
+def embedding(table: Tensor, *, ids: Array) -> Tensor:
+    return table[ids]
+
+
+def positional_encoding(x: Tensor, *, start: int = 0) -> Tensor:
+    return x * math.sqrt(x.shape[-1]) + sinusoids_for(x.data, start)
+
+
+def learned_positions(x: Tensor, table: Tensor, *, start: int = 0) -> Tensor:
+    return x * math.sqrt(x.shape[-1]) + table[table_rows(len(table), start, x.shape[-2])]
+
+
+def learned_frequencies(x: Tensor, frequencies: Tensor, *, start: int = 0) -> Tensor:
+    xp, (length, width) = array_module(x.data), x.shape[-2:]
+    columns, positions = xp.arange(width), xp.arange(start, start + length)[:, None]
+    # A cosine is a sine that starts a quarter of a turn ahead.
+    angles = frequencies[columns // 2] * positions + columns % 2 * (math.pi / 2)  # (T, D)
+    return x * math.sqrt(width) + apply(ops.Sin, angles)
+
+
+def dropout(x: Tensor, *, keep: Array) -> Tensor:
+    return x * keep
+
+
+def residual_dropout(x: Tensor, branch: Tensor, *, keep: Array) -> Tensor:
+    return x + run(ops.Dropout, branch, keep=keep)
+
+
+def cross_entropy(
+    logits: Tensor, *, targets: Array, ignore_index: int | None = None, label_smoothing: float = 0.0
+) -> Tensor:
+    counted, at_target = counted_rows(targets, ignore_index)
+    # log(softmax) is -inf where a probability rounds to 0. The largest probability never does, and
+    # it gives all the others: log p[j] = logits[j] - (logits[top] - log p[top]).
+    at_top = (array_module(targets).arange(len(targets)), logits.data.argmax(axis=-1))
+    log_total = logits[at_top] - run(ops.Softmax, logits)[at_top].log()  # (N,)
+    losses = log_total - (1 - label_smoothing) * logits[at_target]
+    if label_smoothing:
+        losses = losses - label_smoothing * logits.mean(axis=-1)
+    return apply(ops.MaskedFill, losses, mask=~counted, value=0.0).sum()
+
+
+def linear_cross_entropy(
+    x: Tensor, weight: Tensor, *, targets: Array, label_smoothing: float = 0.0
+) -> Tensor:
+    logits = run(ops.Linear, x, weight, None)
+    options = {"targets": targets, "ignore_index": None, "label_smoothing": label_smoothing}
+    return run(ops.CrossEntropy, logits, **options)
+
+
+def sigmoid(x: Tensor) -> Tensor:
+    return (x * 0.5).tanh() * 0.5 + 0.5
+
+
+def additive_scores(q: Tensor, k: Tensor, w: Tensor) -> Tensor:
+    g = (q[..., :, None, :] + k[..., None, :, :]).tanh()
+    return (g * w[..., None, None, :]).sum(axis=-1)
+
+
+def rotary(x: Tensor, *, start: int = 0) -> Tensor:
+    table, columns = sinusoids_for(x.data, start), array_module(x.data).arange(x.shape[-1])
+    partners, signs = columns ^ 1, columns % 2 * 2 - 1  # 1, 0, 3, 2, ... and -1, 1, -1, 1, ...
+    sin, cos = table[:, columns // 2 * 2], table[:, columns // 2 * 2 + 1]
+    return x * cos + x[..., partners] * (signs * sin)
+
+
+def gru(x: Tensor, h0: Tensor, weight: Tensor, *, mask: Array | None = None) -> Tensor:
+    D, h, states = h0.shape[-1], h0, []
+    for t in range(x.shape[1]):
+        x_t, u = x[:, t], run(ops.Linear, h, weight, None)
+        gates = run(ops.Sigmoid, x_t[:, : 2 * D] + u[:, : 2 * D])
+        r, z = gates[:, :D], gates[:, D:]
+        if mask is not None:
+            z = apply(ops.MaskedFill, z, mask=~mask[:, t, None], value=1.0)
+        h = (1 - z) * (x_t[:, 2 * D :] + r * u[:, 2 * D :]).tanh() + z * h
+        states.append(h[:, None])
+    return apply(ops.Concatenate, *states, axis=1)
+
+
+def gated_convolution(
+    x: Tensor, weight: Tensor, bias: Tensor, *, padding: tuple[int, int] = (0, 0)
+) -> Tensor:
+    xp, (*batch, _, D), out = array_module(x.data), x.shape, len(weight) // 2
+    before, after = (as_tensor(xp.zeros((*batch, rows, D)), like=x) for rows in padding)
+    padded, window = apply(ops.Concatenate, before, x, after, axis=-2), weight.shape[1] // D
+    shifted = [padded[..., i : i + padded.shape[-2] - window + 1, :] for i in range(window)]
+    u = run(ops.Linear, apply(ops.Concatenate, *shifted, axis=-1), weight, bias)
+    return u[..., :out] * run(ops.Sigmoid, u[..., out:])
+
+
+class Twin(NamedTuple):
+    function: Callable[..., Tensor]
+    parts: tuple[type[ops.Op], ...]  # the ops that it runs itself
+
+
+_MEAN = (ops.Sum, ops.Divide)
+_ARITHMETIC = (ops.Subtract, ops.Multiply, *_MEAN)
+_GATED = (ops.Index, ops.Concatenate, ops.Linear, ops.Sigmoid, ops.Multiply)
+TWINS: dict[type[ops.Op], Twin] = {
+    ops.Linear: Twin(linear, (ops.Reshape, ops.Transpose, ops.MatMul, ops.Add)),
+    ops.ReLU: Twin(relu, (ops.Multiply,)),
+    ops.Softmax: Twin(softmax, (ops.Subtract, ops.Exp, *_MEAN)),
+    ops.Attention: Twin(
+        attention,
+        (ops.Transpose, ops.MatMul, ops.Divide, ops.MaskedFill, ops.Softmax, ops.Multiply),
+    ),
+    ops.LayerNorm: Twin(layer_norm, (*_ARITHMETIC, ops.Add, ops.Power)),
+    ops.Embedding: Twin(embedding, (ops.Index,)),
+    ops.PositionalEncoding: Twin(positional_encoding, (ops.Multiply, ops.Add)),
+    ops.LearnedPositions: Twin(learned_positions, (ops.Multiply, ops.Index, ops.Add)),
+    ops.LearnedFrequencies: Twin(learned_frequencies, (ops.Multiply, ops.Index, ops.Add, ops.Sin)),
+    ops.Dropout: Twin(dropout, (ops.Multiply,)),
+    ops.ResidualDropout: Twin(residual_dropout, (ops.Dropout, ops.Add)),
+    ops.CrossEntropy: Twin(
+        cross_entropy, (ops.Softmax, ops.Index, ops.Log, ops.MaskedFill, *_ARITHMETIC)
+    ),
+    ops.LinearCrossEntropy: Twin(linear_cross_entropy, (ops.Linear, ops.CrossEntropy)),
+    ops.Sigmoid: Twin(sigmoid, (ops.Multiply, ops.Tanh, ops.Add)),
+    ops.AdditiveScores: Twin(
+        additive_scores, (ops.Index, ops.Add, ops.Tanh, ops.Multiply, ops.Sum)
+    ),
+    ops.Rotary: Twin(rotary, (ops.Index, ops.Multiply, ops.Add)),
+    ops.GRU: Twin(gru, (*_GATED, ops.Add, ops.Subtract, ops.Tanh, ops.MaskedFill)),
+    ops.GatedConvolution: Twin(gated_convolution, _GATED),
+}
