@@ -43,41 +43,41 @@ PACKAGES = (
 )
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     subject: str
     text: str
     is_fault: bool = False
 
 
-def examine(device: str = "auto", threads: int | None = None) -> Iterator[Finding]:
+def examine(device: str = "auto", threads: int | None = None) -> Iterator[Diagnosis]:
     """One finding after another. Having no GPU is a fault only if `device` is "cuda"."""
     threads = thread_count(threads)
-    yield Finding("minitransformer", __version__)
-    yield Finding("Python", f"{platform.python_version()} on {platform.platform()}")
+    yield Diagnosis("minitransformer", __version__)
+    yield Diagnosis("Python", f"{platform.python_version()} on {platform.platform()}")
     for name in PACKAGES:
         yield _package(name)
     yield _tried("BLAS", _blas)
-    yield Finding("Threads", f"{threads}, on {usable_cores()} usable core(s)")
+    yield Diagnosis("Threads", f"{threads}, on {usable_cores()} usable core(s)")
     yield _tried("Model on the CPU", lambda: _small_model("cpu"))
     if device != "cpu":
         yield from _gpu(required=device == "cuda")
 
 
-def verdict(findings: list[Finding]) -> str:
+def verdict(findings: list[Diagnosis]) -> str:
     if faults := [finding.subject for finding in findings if finding.is_fault]:
         return f"not ready: see {', '.join(faults)} above."
     on_gpu = any(finding.subject == "Model on the GPU" for finding in findings)
     return f"ready to train on the {'GPU' if on_gpu else 'CPU'}."
 
 
-def _tried(subject: str, look: Callable[[], str]) -> Finding:
+def _tried(subject: str, look: Callable[[], str]) -> Diagnosis:
     try:
-        return Finding(subject, look())
+        return Diagnosis(subject, look())
     except Exception as error:
-        return Finding(subject, f"{type(error).__name__}: {first_line(error)}", is_fault=True)
+        return Diagnosis(subject, f"{type(error).__name__}: {first_line(error)}", is_fault=True)
 
 
-def _package(name: str) -> Finding:
+def _package(name: str) -> Diagnosis:
     found = _tried(name, lambda: str(getattr(import_module(name), "__version__", "installed")))
     cure = f". Run: pip install --force-reinstall {name}" if found.is_fault else ""
     return found._replace(text=found.text + cure)
@@ -95,29 +95,29 @@ def _blas() -> str:
     return "; ".join(loaded) or np.show_config("dicts")["Build Dependencies"]["blas"]["name"]
 
 
-def _gpu(required: bool) -> Iterator[Finding]:
+def _gpu(required: bool) -> Iterator[Diagnosis]:
     names = {distribution.name or "" for distribution in metadata.distributions()}
     if len(wheels := sorted(n for n in names if re.fullmatch(r"cupy([-_]cuda\w+)?", n))) > 1:
         text = f"{' and '.join(wheels)} overwrite each other. Uninstall them all, and install one."
-        yield Finding("CuPy packages", text, is_fault=True)
+        yield Diagnosis("CuPy packages", text, is_fault=True)
     try:
         description = choose_device("cuda").description
     except NoGpuError as error:
-        yield Finding("GPU", f"none: {error.cause}. {error.cure}.", is_fault=required)
+        yield Diagnosis("GPU", f"none: {error.cause}. {error.cure}.", is_fault=required)
         return
     cupy = import_cupy()
     runtime, capability = cupy.cuda.runtime, cupy.cuda.Device().compute_capability
     (free, total), tf32 = runtime.memGetInfo(), "has" if has_tf32() else "has no"
     memory = f"{free / 2**30:.1f} of {total / 2**30:.1f} GiB free"
-    yield Finding("GPU", f"{description}, sm_{capability}, {memory}, {tf32} TF32")
+    yield Diagnosis("GPU", f"{description}, sm_{capability}, {memory}, {tf32} TF32")
     ours, drivers = map(cuda_version, (runtime.runtimeGetVersion(), runtime.driverGetVersion()))
-    yield Finding("CuPy", f"{cupy.__version__} for CUDA {ours}; the driver has CUDA {drivers}")
+    yield Diagnosis("CuPy", f"{cupy.__version__} for CUDA {ours}; the driver has CUDA {drivers}")
     for name, check in {**CHECKS, "Adam": check_flat_adam}.items():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the finding says the same
             fault = fault_of(name, check, cupy)
         text = f"{fault}, so the slower plain code will run" if fault else "matches the plain code"
-        yield Finding(f"Kernel for {name}", text, is_fault=bool(fault))
+        yield Diagnosis(f"Kernel for {name}", text, is_fault=bool(fault))
     yield _tried("Model on the GPU", lambda: _small_model("cuda"))
 
 

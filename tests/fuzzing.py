@@ -23,14 +23,14 @@ def require_some_accepted(accepted):
         assert len(accepted) / 10 <= sum(accepted) < len(accepted)
 
 
-def mutated(content, dice):
-    for _ in range(dice.choice([1, 1, 2, 3, 8])):
-        start = dice.choice([0, len(content), *(dice.randint(0, len(content)) for _ in range(8))])
-        end = start + dice.choice([0, 1, 1, 3, 20, len(content)])
-        piece, fragment = content[start:end], dice.choice(FRAGMENTS)
-        if dice.random() < 0.1:
+def mutated(content, rng):
+    for _ in range(rng.choice([1, 1, 2, 3, 8])):
+        start = rng.choice([0, len(content), *(rng.randint(0, len(content)) for _ in range(8))])
+        end = start + rng.choice([0, 1, 1, 3, 20, len(content)])
+        piece, fragment = content[start:end], rng.choice(FRAGMENTS)
+        if rng.random() < 0.1:
             content = content.replace(piece[:1] or b"\n", fragment[:20])
         else:
-            middle = dice.choice([b"", piece * 2, dice.randbytes(1), fragment, fragment + piece])
+            middle = rng.choice([b"", piece * 2, rng.randbytes(1), fragment, fragment + piece])
             content = content[:start] + middle + content[end:]
     return content

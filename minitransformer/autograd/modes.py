@@ -21,12 +21,12 @@ def setting(variable: ContextVar[Value], value: Value) -> Iterator[Value]:
         variable.reset(token)
 
 
-recording: ContextVar[bool] = ContextVar("recording", default=True)
+grad_enabled: ContextVar[bool] = ContextVar("recording", default=True)
 
 
 def no_grad() -> AbstractContextManager[Any]:
     """Record no graph inside the block, which saves the memory that backward would need."""
-    return setting(recording, False)
+    return setting(grad_enabled, False)
 
 
 class Watcher:

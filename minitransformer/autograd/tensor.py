@@ -11,8 +11,16 @@ import numpy as np
 from minitransformer import cuda, ops
 from minitransformer.autograd.dispatch import replacement_for, suspended
 from minitransformer.autograd.graph import Node, Vertex, backpropagate
-from minitransformer.autograd.modes import recording, watchers
-from minitransformer.backend import Array, Shape, array_module, beside, device_of, is_array, to_host
+from minitransformer.autograd.modes import grad_enabled, watchers
+from minitransformer.backend import (
+    Array,
+    Shape,
+    array_module,
+    device_of,
+    is_array,
+    on_device_of,
+    to_host,
+)
 from minitransformer.errors import InputError
 from minitransformer.ops.reductions import Axis
 
@@ -183,7 +191,7 @@ def apply(op_class: type[ops.Op], *inputs: Any, **options: Any) -> Tensor:
     like = next((x for x in inputs if isinstance(x, Tensor)), None)
     arrays = [_input_array(x, like) for x in inputs]
     parents = [
-        x.vertex if isinstance(x, Tensor) and x.requires_grad and recording.get() else None
+        x.vertex if isinstance(x, Tensor) and x.requires_grad and grad_enabled.get() else None
         for x in inputs
     ]
 
@@ -223,7 +231,7 @@ def as_tensor(value: Any, like: Tensor | None = None) -> Tensor:
         return value
     constant = Tensor(value)
     if like is not None:  # so that x / np.sqrt(8) does not turn float32 into float64
-        constant.data = beside(like.data, constant.data, like.dtype)
+        constant.data = on_device_of(like.data, constant.data, like.dtype)
     return constant
 
 
@@ -238,7 +246,7 @@ def _gradients(
     xp = array_module(y.data)
     if dy is None and y.data.size != 1:
         raise InputError(f"Only a scalar needs no dy. Pass one of shape {y.shape}, or sum first.")
-    dy = xp.ones_like(y.data) if dy is None else beside(y.data, as_tensor(dy).data, y.dtype)
+    dy = xp.ones_like(y.data) if dy is None else on_device_of(y.data, as_tensor(dy).data, y.dtype)
     if dy.shape != y.shape:
         raise InputError(f"dy has shape {dy.shape}, but the tensor has shape {y.shape}.")
     gradients = backpropagate(y.vertex, dy, wanted, retain_graph)
@@ -254,7 +262,7 @@ def _input_array(value: Any, like: Tensor | None) -> Array | None:
             raise InputError("One tensor is on the cpu and another on cuda. Move them together.")
         return value.data
     if is_array(value) and value.dtype.kind in "biu":  # ids and masks stay what they are
-        return value.copy() if like is None else beside(like.data, value.copy())
+        return value.copy() if like is None else on_device_of(like.data, value.copy())
     return None if value is None else as_tensor(value, like).data
 
 

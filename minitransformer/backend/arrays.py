@@ -28,7 +28,7 @@ def to_host(array: Array) -> np.ndarray:
     return np.asarray(array) if array_module(array) is np else array.get()
 
 
-def beside(other: Array, array: Array, dtype: Any = None) -> Array:
+def on_device_of(other: Array, array: Array, dtype: Any = None) -> Array:
     """`array` on the device where `other` is; not copied if it is there already."""
     xp = array_module(other)
     return xp.asarray(to_host(array) if xp is np else array, dtype=dtype)

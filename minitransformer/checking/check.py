@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minitransformer.autograd.modes import recording, setting, watchers
+from minitransformer.autograd.modes import grad_enabled, setting, watchers
 from minitransformer.checking.examination import Examination, examine
 from minitransformer.checking.measuring.differentiable import Call, Graph
 from minitransformer.checking.options import CheckOptions
@@ -61,7 +61,7 @@ def report_on(target: Any, inputs: Any, keywords: dict[str, Any], options: Check
 @contextmanager
 def _undisturbed() -> Iterator[None]:
     """Lift the caller's `no_grad` and `detect_anomaly`, and NumPy's warnings: we report NaNs."""
-    with np.errstate(all="ignore"), setting(watchers, ()), setting(recording, True):
+    with np.errstate(all="ignore"), setting(watchers, ()), setting(grad_enabled, True):
         yield
 
 
@@ -129,10 +129,10 @@ def _whereabouts(call: Call, calls: list[Call]) -> str:
 
 def _explain_by_cuts(graph: Graph, calls: list[Call], whole: Examination) -> None:
     """Every op is right, so look for a value that moves with a variable but is not in the graph."""
-    reached = graph.backward(whole.surface.dy(0))
+    reached = graph.backward(whole.fd.dy(0))
     for variable, finding in zip(whole.wrong, whole.failures, strict=False):
         values = list(graph.values)
-        nudge = 1e-6 * whole.surface.direction(variable).reshape(values[variable].shape)
+        nudge = 1e-6 * whole.fd.direction(variable).reshape(values[variable].shape)
         values[variable] = np.array(values[variable] + nudge)
         cuts = list(dict.fromkeys(_moving_constants(calls, graph.calls(values))))
         finding.context = "Each op is right on its own, so the fault lies between them."

@@ -1,4 +1,4 @@
-"""Checking every variable of one subject, and putting what is found into words."""
+"""Checking every variable of one function, and putting what is found into words."""
 
 from dataclasses import dataclass, field
 
@@ -8,9 +8,9 @@ from minitransformer.checking.diagnosing import contract
 from minitransformer.checking.diagnosing.causes import causes_of_shape, causes_of_values
 from minitransformer.checking.diagnosing.findings import Finding, entry_name
 from minitransformer.checking.measuring.comparison import Comparison, compare, entry_limit
-from minitransformer.checking.measuring.differentiable import Call, Subject, private_copy
-from minitransformer.checking.measuring.finite_differences import UPSTREAMS, Surface
-from minitransformer.checking.measuring.jacobians import Evidence, stacked
+from minitransformer.checking.measuring.differentiable import Call, Differentiable, private_copy
+from minitransformer.checking.measuring.finite_differences import UPSTREAMS, FiniteDifferences
+from minitransformer.checking.measuring.jacobians import Jacobian, stacked
 from minitransformer.checking.options import CheckOptions
 
 MOST_DIAGNOSED = 3  # variables of a whole target; a cut in a model spoils hundreds alike
@@ -40,7 +40,7 @@ DOUBTS = {
 
 @dataclass
 class Examination:
-    surface: Surface
+    fd: FiniteDifferences
     failures: list[Finding] = field(default_factory=list)
     doubts: list[Finding] = field(default_factory=list)
     errors: dict[str, float] = field(default_factory=dict)  # relative, for each variable
@@ -50,54 +50,54 @@ class Examination:
     directions: int = 0
 
 
-def examine(subject: Subject, options: CheckOptions, diagnose: bool = True) -> Examination:
-    surface = Surface(subject, options.seed)
-    result = Examination(surface)
-    if not np.array_equal(surface.y, subject.forward(subject.values), equal_nan=True):
+def examine(function: Differentiable, options: CheckOptions, diagnose: bool = True) -> Examination:
+    fd = FiniteDifferences(function, options.seed)
+    result = Examination(fd)
+    if not np.array_equal(fd.y, function.forward(function.values), equal_nan=True):
         advice = (
             "Slopes cannot be measured while the output changes by itself. Draw random numbers "
             "outside and pass them as a keyword, or use F.dropout, which the check holds fixed."
         )
         result.doubts.append(Finding("Two forward passes differ.", {"random": advice}))
         return result
-    if isinstance(subject, Call):
-        if broken := contract.unusable(subject, surface.dy(0)):
+    if isinstance(function, Call):
+        if broken := contract.unusable(function, fd.dy(0)):
             result.failures.append(broken)
             return result
-        result.failures += contract.side_effects(subject, surface.dy(0))
-    if not surface.y.size:
+        result.failures += contract.side_effects(function, fd.dy(0))
+    if not fd.y.size:
         result.doubts.append(Finding("The output is empty.", {"constant": "Give larger inputs."}))
-    elif not np.isfinite(surface.y).all():
+    elif not np.isfinite(fd.y).all():
         result.doubts.append(_doubt("overflow", "in the forward pass", None))
     else:
         _compare_all(result, options, diagnose)
-    if len(result.zero) == len(subject.names):
+    if len(result.zero) == len(function.names):
         advice = (
             "Every gradient is 0 here, so there is nothing to compare. That happens for the sum of "
             "a softmax, for ReLU of negative numbers alone, and for a function that does not use "
             "its arguments. Check the whole output, on random inputs."
         )
-        headline = f"The output does not depend on {', '.join(subject.names[:5])}."
+        headline = f"The output does not depend on {', '.join(function.names[:5])}."
         result.doubts.append(Finding(headline, {"constant": advice}))
     return result
 
 
 def _compare_all(result: Examination, options: CheckOptions, diagnose: bool) -> None:
-    surface, subject = result.surface, result.surface.subject
+    fd, function = result.fd, result.fd.function
     overflows: list[object] = []
     with np.errstate(over="call", call=lambda *event: overflows.append(event)):
-        returned = [private_copy(subject.backward(surface.dy(u))) for u in range(UPSTREAMS)]
-    limit = entry_limit([x.size for x in subject.values], options)
+        returned = [private_copy(function.backward(fd.dy(u))) for u in range(UPSTREAMS)]
+    limit = entry_limit([x.size for x in function.values], options)
 
-    for variable, (name, x) in enumerate(zip(subject.names, subject.values, strict=True)):
+    for variable, (name, x) in enumerate(zip(function.names, function.values, strict=True)):
         parts = [gradients[variable] for gradients in returned]
-        if parts[0] is None and not isinstance(subject, Call):  # the graph never reaches it
+        if parts[0] is None and not isinstance(function, Call):  # the graph never reaches it
             for gradients in returned:
                 gradients[variable] = np.zeros_like(x)
             parts = [np.zeros_like(x)] * UPSTREAMS
         found = stacked(parts)
         if found is None or found.shape[1:] != x.shape:
-            result.failures.append(_malformed(Evidence(surface, variable, returned, None)))
+            result.failures.append(_malformed(Jacobian(fd, variable, returned, None)))
             continue
         if overflows and not np.isfinite(found).all():
             result.doubts.append(_doubt("overflow", f"in the gradient of {name}", name))
@@ -106,15 +106,15 @@ def _compare_all(result: Examination, options: CheckOptions, diagnose: bool) -> 
         each_entry = x.size <= limit
         result.entries += x.size if each_entry else 0
         result.directions += 0 if each_entry else options.directions
-        comparison = compare(surface, variable, found.reshape(UPSTREAMS, -1), each_entry, options)
+        comparison = compare(fd, variable, found.reshape(UPSTREAMS, -1), each_entry, options)
         if comparison.verdict in ("right", "wrong"):
             result.errors[name] = comparison.error
         if comparison.verdict == "zero":
             result.zero.append(name)
         elif comparison.verdict == "wrong":
             result.wrong.append(variable)
-            if diagnose and (isinstance(subject, Call) or len(result.wrong) <= MOST_DIAGNOSED):
-                result.failures.append(_mismatch(surface, variable, returned, comparison))
+            if diagnose and (isinstance(function, Call) or len(result.wrong) <= MOST_DIAGNOSED):
+                result.failures.append(_mismatch(fd, variable, returned, comparison))
         elif comparison.verdict != "right":
             place = f"for {name}"
             if isinstance(comparison.probe, int) and comparison.verdict != "saturated":
@@ -124,19 +124,19 @@ def _compare_all(result: Examination, options: CheckOptions, diagnose: bool) -> 
 
 
 def _mismatch(
-    surface: Surface, variable: int, returned: list[list[object]], comparison: Comparison
+    fd: FiniteDifferences, variable: int, returned: list[list[object]], comparison: Comparison
 ) -> Finding:
-    is_op, name = isinstance(surface.subject, Call), surface.subject.names[variable]
-    evidence = Evidence(surface, variable, returned, comparison, sample_only=not is_op)
-    index, analytic, numeric = evidence.worst()
-    who = f"{surface.subject.name}.backward gives" if is_op else "The graph gives"
+    is_op, name = isinstance(fd.function, Call), fd.function.names[variable]
+    jacobian = Jacobian(fd, variable, returned, comparison, sample_only=not is_op)
+    index, analytic, numeric = jacobian.worst()
+    who = f"{fd.function.name}.backward gives" if is_op else "The graph gives"
     size = f" (relative error {comparison.error:.2g})" if np.isfinite(comparison.error) else ""
-    causes = causes_of_values(evidence) if is_op else {}
+    causes = causes_of_values(jacobian) if is_op else {}
     headline = f"{who} the wrong gradient for {name}{size}."
     return Finding(headline, causes, None, name, index, analytic, numeric)
 
 
-def _malformed(e: Evidence) -> Finding:
+def _malformed(e: Jacobian) -> Finding:
     first, shape = e.returned[0][e.variable], e.x.shape
     if e.gradients is not None:
         found = f"shape {e.gradients.shape[1:]}"
@@ -152,7 +152,7 @@ def _malformed(e: Evidence) -> Finding:
     else:
         found = contract.describe(first)
         causes = {"not-an-array": f"Return a NumPy array of real numbers, shaped {shape}."}
-    headline = f"{e.surface.subject.name}.backward returned {found} for {e.name}."
+    headline = f"{e.fd.function.name}.backward returned {found} for {e.name}."
     return Finding(headline, causes | causes_of_shape(e), input=e.name)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from minitransformer import plots
 from minitransformer.checking.measuring.differentiable import Graph
-from minitransformer.checking.measuring.finite_differences import EPSILON, STEPS, Surface
+from minitransformer.checking.measuring.finite_differences import EPSILON, STEPS, FiniteDifferences
 from minitransformer.checking.measuring.jacobians import stacked
 from minitransformer.errors import InputError
 
@@ -18,15 +18,15 @@ if TYPE_CHECKING:
 MOST_CELLS = 32  # along each side of a Jacobian
 
 
-def jacobians(surface: Surface, variable: int) -> Figure:
+def jacobians(fd: FiniteDifferences, variable: int) -> Figure:
     """Row i is backward's answer to a dy with a 1 at output i. Column j comes from nudging x[j]."""
-    name, x, y = surface.subject.names[variable], surface.values[variable], surface.y
+    name, x, y = fd.function.names[variable], fd.values[variable], fd.y
     with np.errstate(all="ignore"):
-        rows, columns = _corner(surface, variable)
+        rows, columns = _corner(fd, variable)
         analytic = np.array(
-            [_gradient(surface, variable, np.arange(y.size) == row)[columns] for row in rows]
+            [_gradient(fd, variable, np.arange(y.size) == row)[columns] for row in rows]
         )
-        numeric = surface.columns(variable, columns.tolist(), STEPS[0])[rows]
+        numeric = fd.columns(variable, columns.tolist(), STEPS[0])[rows]
         difference = analytic - numeric
     # Rounding noise is drawn as the 0 that it stands for.
     reach = np.abs(numeric[np.isfinite(numeric)]).max(initial=0)
@@ -41,19 +41,19 @@ def jacobians(surface: Surface, variable: int) -> Figure:
         },
         rows=_labels(rows, y.shape),
         columns=_labels(columns, x.shape),
-        title=f"Jacobian of {surface.subject.name}{part}: a row for each output, "
+        title=f"Jacobian of {fd.function.name}{part}: a row for each output, "
         f"a column for each entry of {name}",
         shared_scale=True,
     )
 
 
-def step_sizes(surface: Surface, variable: int) -> Figure:
-    name, steps = surface.subject.names[variable], np.logspace(-13, -1, 25)
+def step_sizes(fd: FiniteDifferences, variable: int) -> Figure:
+    name, steps = fd.function.names[variable], np.logspace(-13, -1, 25)
     with np.errstate(all="ignore"):
-        direction = np.random.default_rng(0).standard_normal(surface.sizes[variable].size)
-        direction *= surface.sizes[variable]
-        claim = np.array([_gradient(surface, variable, dy) @ direction for dy in surface.upstreams])
-        slopes = [surface.slope(variable, direction, float(step)) for step in steps]
+        direction = np.random.default_rng(0).standard_normal(fd.sizes[variable].size)
+        direction *= fd.sizes[variable]
+        claim = np.array([_gradient(fd, variable, dy) @ direction for dy in fd.upstreams])
+        slopes = [fd.slope(variable, direction, float(step)) for step in steps]
         size = max(np.abs(claim).max(), slopes[len(slopes) // 2].size) or 1.0
         errors = np.array([max(slope.distance(claim) / size, EPSILON) for slope in slopes])
     if not np.isfinite(errors).any():
@@ -62,7 +62,7 @@ def step_sizes(surface: Surface, variable: int) -> Figure:
         {"measured": (steps, np.where(np.isfinite(errors), errors, np.nan))},
         xlabel="step h, as a share of each entry",
         ylabel="relative error",
-        title=f"{surface.subject.name}, {name}: small steps drown in rounding, large ones feel "
+        title=f"{fd.function.name}, {name}: small steps drown in rounding, large ones feel "
         "the curve. A wrong gradient levels off high.",
         log_x=True,
         log_y=True,
@@ -80,29 +80,27 @@ def step_sizes(surface: Surface, variable: int) -> Figure:
     return figure
 
 
-def _corner(surface: Surface, variable: int) -> tuple[np.ndarray, np.ndarray]:
+def _corner(fd: FiniteDifferences, variable: int) -> tuple[np.ndarray, np.ndarray]:
     """The outputs and entries to draw: all of them, or the first that affect each other."""
-    outputs, entries = surface.y.size, surface.values[variable].size
+    outputs, entries = fd.y.size, fd.values[variable].size
     if not outputs:
         raise InputError("There is nothing to draw: the output is empty.")
     rows, start = np.arange(min(outputs, MOST_CELLS)), 0
     if entries > MOST_CELLS:  # in an embedding table, most entries touch nothing
-        touched = _gradient(
-            surface, variable, surface.upstreams[0] * (np.arange(outputs) < len(rows))
-        )
+        touched = _gradient(fd, variable, fd.upstreams[0] * (np.arange(outputs) < len(rows)))
         start = min(int((touched != 0).argmax()), entries - MOST_CELLS)
     return rows, np.arange(start, start + min(entries, MOST_CELLS))
 
 
-def _gradient(surface: Surface, variable: int, dy: np.ndarray) -> np.ndarray:
+def _gradient(fd: FiniteDifferences, variable: int, dy: np.ndarray) -> np.ndarray:
     """The flat gradient for a flat dy."""
-    subject, x = surface.subject, surface.values[variable]
+    function, x = fd.function, fd.values[variable]
     nothing = f"There is nothing to draw until backward gives a gradient shaped {x.shape}."
     try:
-        gradient = subject.backward(dy.astype(float).reshape(surface.y.shape))[variable]
+        gradient = function.backward(dy.astype(float).reshape(fd.y.shape))[variable]
     except Exception as error:
         raise InputError(nothing) from error
-    is_cut_off = gradient is None and isinstance(subject, Graph)
+    is_cut_off = gradient is None and isinstance(function, Graph)
     found = stacked([np.zeros_like(x) if is_cut_off else gradient])
     if found is None or found.shape[1:] != x.shape:
         raise InputError(nothing)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from minitransformer.checking import pictures
 from minitransformer.checking.examination import Examination
-from minitransformer.checking.measuring.finite_differences import Surface
+from minitransformer.checking.measuring.finite_differences import FiniteDifferences
 from minitransformer.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Report:
         if main.zero and self.outcome == "pass":
             self.notes.append(f"The output does not depend on {_some(main.zero)}: gradient 0.")
         if len(main.wrong) > len(main.failures):
-            others = [main.surface.subject.names[i] for i in main.wrong[len(main.failures) :]]
+            others = [main.fd.function.names[i] for i in main.wrong[len(main.failures) :]]
             self.notes.append(f"Also wrong: the gradient for {_some(others)}.")
 
     def __bool__(self) -> bool:
@@ -106,17 +106,17 @@ class Report:
             f"{self.max_error:.1e} over {work}."
         )
 
-    def _variable(self, name: str | None) -> tuple[Surface, int]:
+    def _variable(self, name: str | None) -> tuple[FiniteDifferences, int]:
         main = self._examinations[0]
         if name is None:
-            names = main.surface.subject.names
+            names = main.fd.function.names
             concerned = [f.input for f in self.findings if f.input in names]
             worst = max(main.errors, key=main.errors.__getitem__, default=names[0])
             name = concerned[0] if concerned else worst
         for examination in self._examinations:
-            if name in examination.surface.subject.names:
-                return examination.surface, examination.surface.subject.names.index(name)
-        raise unknown("input", name, main.surface.subject.names)
+            if name in examination.fd.function.names:
+                return examination.fd, examination.fd.function.names.index(name)
+        raise unknown("input", name, main.fd.function.names)
 
 
 class GradientError(AssertionError):

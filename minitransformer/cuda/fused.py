@@ -28,15 +28,15 @@ class FusedLayerNorm(Fused, ops.LayerNorm):
 
     def forward(self, x: Array, gain: Array, bias: Array, *, eps: float = 1e-5) -> Array:
         self.sizes = rows, _ = x.size // gain.size, gain.size
-        self.gain, self.x_hat, self.inverse_std = packed(gain), room(x), room(x, rows)
-        inputs, y = (packed(x), self.gain, packed(bias)), room(x)
+        self.gain, self.x_hat, self.inverse_std = contiguous(gain), empty(x), empty(x, rows)
+        inputs, y = (contiguous(x), self.gain, contiguous(bias)), empty(x)
         outputs = (y, self.x_hat, self.inverse_std)
         launch("layer_norm_forward", rows * WARP, *inputs, *outputs, *self.sizes, float(eps))
         return y
 
     def backward(self, dy: Array) -> tuple[Array, Array, Array]:
-        dy, x_hat, (rows, width) = packed(dy), self.x_hat, self.sizes
-        dx, dgain, dbias = room(dy), room(self.gain), room(self.gain)
+        dy, x_hat, (rows, width) = contiguous(dy), self.x_hat, self.sizes
+        dx, dgain, dbias = empty(dy), empty(self.gain), empty(self.gain)
         saved = (self.gain, x_hat, self.inverse_std)
         launch("layer_norm_backward", rows * WARP, dy, *saved, dx, rows, width)
         threads = math.ceil(width / WARP) * THREADS
@@ -61,9 +61,9 @@ class FusedAttention(Fused, ops.Attention):
         *batch, H, T, K = q.shape
         B, S = math.prod(batch), k.shape[-2]
         self.sizes, self.scale = (B, H, T, S, K), 1 / math.sqrt(K)
-        self.q, self.k, self.v = (packed(swap_heads(x)) for x in (q, k, v))
-        self.weights, y = room(q, (*batch, H, T, S)), room(self.q)
-        mask = array_module(q).ones(1, bool) if mask is None else packed(mask)
+        self.q, self.k, self.v = (contiguous(swap_heads(x)) for x in (q, k, v))
+        self.weights, y = empty(q, (*batch, H, T, S)), empty(self.q)
+        mask = array_module(q).ones(1, bool) if mask is None else contiguous(mask)
         shape = (1,) * (4 - mask.ndim) + mask.shape
         steps = [math.prod(shape[axis + 1 :]) if shape[axis] > 1 else 0 for axis in range(4)]
         arrays = (self.q, self.k, self.v, mask, self.weights, y)
@@ -72,7 +72,13 @@ class FusedAttention(Fused, ops.Attention):
 
     def backward(self, dy: Array) -> tuple[Array, Array, Array]:
         q, k, v, weights, (B, H, T, S, _) = self.q, self.k, self.v, self.weights, self.sizes
-        dy, dscores, dq, dk, dv = packed(swap_heads(dy)), room(weights), room(q), room(k), room(v)
+        dy, dscores, dq, dk, dv = (
+            contiguous(swap_heads(dy)),
+            empty(weights),
+            empty(q),
+            empty(k),
+            empty(v),
+        )
         arrays = (dy, k, v, weights, dscores, dq)
         launch("attention_backward_queries", B * H * T * WARP, *arrays, *self.sizes, self.scale)
         arrays = (dy, q, weights, dscores, dk, dv)
@@ -86,8 +92,16 @@ class FusedResidualDropout(Fused, ops.ResidualDropout):
         return floats(x, branch, keep) and x.shape == branch.shape == keep.shape
 
     def forward(self, x: Array, branch: Array, *, keep: Array) -> Array:
-        self.keep, y = keep, room(x)
-        launch("residual_dropout", x.size, packed(x), packed(branch), packed(keep), y, x.size)
+        self.keep, y = keep, empty(x)
+        launch(
+            "residual_dropout",
+            x.size,
+            contiguous(x),
+            contiguous(branch),
+            contiguous(keep),
+            y,
+            x.size,
+        )
         return y
 
 
@@ -99,7 +113,7 @@ class FusedEmbedding(Fused, ops.Embedding):
     def backward(self, dy: Array) -> Array:
         rows, width = self.ids.size, dy.shape[-1]
         dtable = array_module(dy).zeros((self.vocab_size, width), np.float32)
-        arrays = (packed(dy), packed(self.ids), dtable)
+        arrays = (contiguous(dy), contiguous(self.ids), dtable)
         launch("embedding_backward", rows * WARP, *arrays, rows, width, self.vocab_size)
         return dtable
 
@@ -118,9 +132,9 @@ class FusedCrossEntropy(Fused, ops.CrossEntropy):
         ignore_index: int | None = None,
         label_smoothing: float = 0.0,
     ) -> Array:
-        self.dlogits = room(logits)
+        self.dlogits = empty(logits)
         ignored = NO_TARGET if ignore_index is None else int(ignore_index)
-        return _summed_loss(packed(logits), targets, self.dlogits, ignored, label_smoothing)
+        return _summed_loss(contiguous(logits), targets, self.dlogits, ignored, label_smoothing)
 
     def backward(self, dy: Array) -> Array:
         return dy * self.dlogits
@@ -137,7 +151,7 @@ class FusedLinearCrossEntropy(Fused, ops.LinearCrossEntropy):
     def forward(
         self, x: Array, weight: Array, *, targets: Array, label_smoothing: float = 0.0
     ) -> Array:
-        logits = packed(x @ weight.T)
+        logits = contiguous(x @ weight.T)
         self.x, self.weight, self.dlogits = x, weight, logits
         return _summed_loss(logits, targets, self.dlogits, NO_TARGET, label_smoothing)
 
@@ -148,15 +162,15 @@ class FusedLinearCrossEntropy(Fused, ops.LinearCrossEntropy):
 def _summed_loss(
     logits: Array, targets: Array, dlogits: Array, ignored: int, smoothing: float
 ) -> Array:
-    (rows, vocab_size), losses = logits.shape, room(targets)
-    arrays = (logits, packed(targets), losses, dlogits)
+    (rows, vocab_size), losses = logits.shape, empty(targets)
+    arrays = (logits, contiguous(targets), losses, dlogits)
     launch("cross_entropy", rows * THREADS, *arrays, vocab_size, ignored, float(smoothing))
     return losses.sum()
 
 
 def fused_mask(like: Array, rate: float, key: int) -> Array:
     """backend.randomness.hashed_mask, in one launch."""
-    keep, rate = room(like), float(rate)
+    keep, rate = empty(like), float(rate)
     launch("dropout_mask", keep.size, keep, keep.size, key, int(rate * 2**64), 1 / (1 - rate))
     return keep
 
@@ -170,12 +184,12 @@ def floats(*arrays: Array) -> bool:
     return all(on_gpu(x, np.float32) for x in arrays)
 
 
-def packed(x: Array) -> Array:
+def contiguous(x: Array) -> Array:
     """x with its entries in order in memory. It is copied only if they are not."""
     return x if x.flags.c_contiguous else array_module(x).ascontiguousarray(x)
 
 
-def room(like: Array, shape: Any = None) -> Array:
+def empty(like: Array, shape: Any = None) -> Array:
     """A float32 array for a kernel to fill, by default in the shape of `like`."""
     return array_module(like).empty(like.shape if shape is None else shape, np.float32)
 

@@ -24,7 +24,7 @@ C_TYPES = {
 }
 
 
-class Parameter(NamedTuple):
+class KernelArgument(NamedTuple):
     name: str
     dtype: np.dtype
     is_array: bool
@@ -61,19 +61,19 @@ def source(file: str) -> str:
     return code.replace('#include "common.cuh"', header)
 
 
-def kernels_in(code: str) -> dict[str, list[Parameter]]:
+def kernels_in(code: str) -> dict[str, list[KernelArgument]]:
     found = re.findall(r"__global__ void (\w+)\(([^)]*)\)", code)
     return {name: [_parameter(text) for text in texts.split(",")] for name, texts in found}
 
 
-def _parameter(text: str) -> Parameter:
+def _parameter(text: str) -> KernelArgument:
     *words, name = text.replace("*", " ").split()
     c_type = " ".join(word for word in words if word != "const")
-    return Parameter(name, np.dtype(C_TYPES[c_type]), "*" in text)
+    return KernelArgument(name, np.dtype(C_TYPES[c_type]), "*" in text)
 
 
 @cache
-def _compiled(xp: Any, name: str) -> tuple[Any, list[Parameter]]:
+def _compiled(xp: Any, name: str) -> tuple[Any, list[KernelArgument]]:
     for code in map(source, FILES):
         if parameters := kernels_in(code).get(name):
             return xp.RawModule(code=code).get_function(name), parameters

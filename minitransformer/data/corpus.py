@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from minitransformer.data.datasets import multi30k, synthetic
-from minitransformer.data.datasets.stable_random import Dice
+from minitransformer.data.datasets.stable_random import StableRandom
 from minitransformer.data.reading.lines import DEFAULT_OPTIONS, ReadOptions
 from minitransformer.data.reading.reader import Reading, Source, read_pairs
 from minitransformer.data.text import Pair
 from minitransformer.errors import InputError
 
-NAMES = (*synthetic.TASKS, *multi30k.NAMES)
+NAMES = (*synthetic.RECIPES, *multi30k.NAMES)
 MAX_VALID_PAIRS = 1000
 
 
@@ -80,8 +80,8 @@ def load_corpus(
 
 
 def _load_named(name: str) -> Corpus:
-    if name in synthetic.TASKS:
-        description = synthetic.TASKS[name].description
+    if name in synthetic.RECIPES:
+        description = synthetic.RECIPES[name].description
         return Corpus(name, description, *synthetic.generate(name), [], synthetic=True)
     notes: list[str] = []
     splits = multi30k.load(name, notes)
@@ -117,7 +117,7 @@ def _hold_out(corpus: Corpus, seed: int) -> Corpus:
         )
     room = min(MAX_VALID_PAIRS, max(1, len(corpus.train) // 10))
     held_out = set()
-    for source in Dice(seed).shuffled(counts):
+    for source in StableRandom(seed).shuffled(counts):
         if counts[source] <= room:
             held_out.add(source)
             room -= counts[source]

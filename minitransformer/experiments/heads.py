@@ -11,8 +11,8 @@ import numpy as np
 
 from minitransformer import nn
 from minitransformer.autograd import Tensor, grad
-from minitransformer.autograd.modes import recording, setting
-from minitransformer.backend import beside, to_host
+from minitransformer.autograd.modes import grad_enabled, setting
+from minitransformer.backend import on_device_of, to_host
 from minitransformer.backend.threads import thread_pool
 from minitransformer.config import COUNT, WHOLE, checked
 from minitransformer.data.batches import Batches, encode_pairs
@@ -54,11 +54,11 @@ def head_scores(translator: Translator, pairs: Pairs = None) -> ByBlock:
     for block in blocks.values():
         block.output = Gated(block.output)
     totals = {name: np.zeros(block.heads) for name, block in blocks.items()}
-    with setting(recording, True), thread_pool(1):
+    with setting(grad_enabled, True), thread_pool(1):
         for source, target in Batches(examples, BATCH_TOKENS).epoch():
             # Each sentence has gates of its own, so one backward pass keeps their gradients apart.
             for block in blocks.values():
-                ones = beside(like, np.ones((len(source), block.heads)), like.dtype)
+                ones = on_device_of(like, np.ones((len(source), block.heads)), like.dtype)
                 block.output.gates = Tensor(ones, requires_grad=True)
             gates = [block.output.gates for block in blocks.values()]
             for name, dgates in zip(blocks, grad(model.loss(source, target), gates), strict=True):

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from minitransformer import optim
 from minitransformer.autograd import Tensor
-from minitransformer.backend import Array, beside, device_of, seeded
+from minitransformer.backend import Array, device_of, on_device_of, seeded
 from minitransformer.backend.threads import thread_pool
 from minitransformer.config import FRACTION, checked
 from minitransformer.errors import InputError
@@ -74,7 +74,9 @@ def retrain(pruned: Translator, rewind: float = 0.05, fresh: bool = False) -> Pr
         while trainer.step < early:  # a run is a function of its config, so it can be replayed
             trainer.update()
         for name in matrices(model):
-            optimizer.masks[parameters[name]] = beside(parameters[name].data, weights[name] != 0)
+            optimizer.masks[parameters[name]] = on_device_of(
+                parameters[name].data, weights[name] != 0
+            )
         optimizer.zero_pruned()
         while trainer.step < steps:
             trainer.update()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minitransformer.backend import Array, array_module, beside, to_host
+from minitransformer.backend import Array, array_module, on_device_of, to_host
 from minitransformer.models.decoding import Decoder
 from minitransformer.ops.rows import row_max, row_sum
 from minitransformer.symbols import END, PAD, START
@@ -60,7 +60,9 @@ def _likeliest_extensions(
     """Log-probability, parent and token of each sentence's `beam` best extensions, each (B, W')."""
     xp, vocab_size = array_module(logits), logits.shape[-1]
     totals = logits - row_max(logits)  # (B, W, V)
-    totals += beside(logits, so_far[:, :, None], logits.dtype) - xp.log(row_sum(xp.exp(totals)))
+    totals += on_device_of(logits, so_far[:, :, None], logits.dtype) - xp.log(
+        row_sum(xp.exp(totals))
+    )
     totals[:, :, PAD] = totals[:, :, START] = -np.inf  # these two are never output
     values, places = _take_largest(totals.reshape(len(totals), -1), beam)
     parents, tokens = np.divmod(places, vocab_size)

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from minitransformer.autograd import Tensor
-from minitransformer.backend import Array, beside
+from minitransformer.backend import Array, on_device_of
 from minitransformer.models.alternatives.convolutional import Convolutional
 from minitransformer.models.alternatives.recurrent import Recurrent
 from minitransformer.models.building import Model
@@ -99,7 +99,10 @@ class CachedDecoder:
         return attention.attend(x, *self.memories[index], self.memory_mask)
 
     def select(self, sentences: np.ndarray, parents: np.ndarray) -> None:
-        rows, parents = beside(self.memory_mask, sentences), beside(self.memory_mask, parents)
+        rows, parents = (
+            on_device_of(self.memory_mask, sentences),
+            on_device_of(self.memory_mask, parents),
+        )
         kept = (rows[:, None], parents)
         self.pasts = {index: (k[kept], v[kept]) for index, (k, v) in self.pasts.items()}
         if len(sentences) < len(self.memory_mask):

@@ -9,7 +9,7 @@ import numpy as np
 
 from minitransformer import nn
 from minitransformer.autograd import Tensor
-from minitransformer.backend import Array, beside
+from minitransformer.backend import Array, on_device_of
 from minitransformer.models.alternatives.convolutional import WINDOW, Convolutional
 from minitransformer.models.alternatives.recurrent import Recurrent
 from minitransformer.nn import functional as F
@@ -26,7 +26,10 @@ class RivalDecoder:
         return self.attentions[index].attend(x, *self.memories[index], self.memory_mask)
 
     def select(self, sentences: np.ndarray, parents: np.ndarray) -> None:
-        rows, parents = beside(self.memory_mask, sentences), beside(self.memory_mask, parents)
+        rows, parents = (
+            on_device_of(self.memory_mask, sentences),
+            on_device_of(self.memory_mask, parents),
+        )
         self.pasts = {index: past[rows[:, None], parents] for index, past in self.pasts.items()}
         if len(sentences) < len(self.memory_mask):
             self.memories = [(k[rows], v[rows]) for k, v in self.memories]

@@ -6,7 +6,7 @@ import numpy as np
 
 from minitransformer import nn
 from minitransformer.autograd import Tensor
-from minitransformer.backend import Array, beside, to_host
+from minitransformer.backend import Array, on_device_of, to_host
 from minitransformer.config import Config
 from minitransformer.errors import InputError
 from minitransformer.models.layers import DecoderLayer, EncoderLayer
@@ -58,7 +58,7 @@ class Transformer(nn.Module):
         """The memory (B, S, D), and the mask (B, 1, 1, S) that hides its padding."""
         source = sentences("source", source)
         x = self.embed(source)
-        mask = beside(x.data, padding_mask(source))
+        mask = on_device_of(x.data, padding_mask(source))
         for layer in self.encoder:
             x = layer(x, mask)
         return self.encoder_norm(x) if self.encoder_norm else x, mask
@@ -70,7 +70,7 @@ class Transformer(nn.Module):
             raise InputError(f"There are {len(memory)} sources but {len(target)} targets.")
         x = self.embed(target)
         # Padding comes last, so the causal mask already hides it from every real token.
-        mask = beside(x.data, causal_mask(target.shape[1]))
+        mask = on_device_of(x.data, causal_mask(target.shape[1]))
         for layer in self.decoder:
             x = layer(x, memory, mask, memory_mask)
         return self.decoder_norm(x) if self.decoder_norm else x

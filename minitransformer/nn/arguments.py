@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minitransformer.autograd import Tensor, as_tensor
-from minitransformer.backend import Array, Shape, array_module, beside, to_host
+from minitransformer.backend import Array, Shape, array_module, on_device_of, to_host
 from minitransformer.errors import InputError
 
 
@@ -49,7 +49,7 @@ def token_ids(ids: Any, table: Tensor, count: int, ignored: int | None = None) -
     wrong = ids[((ids < 0) | (ids >= count)) & (True if ignored is None else ids != ignored)]
     if wrong.size:
         raise InputError(f"Token id {wrong[0]} is outside the vocabulary, 0 to {count - 1}.")
-    return beside(table.data, ids)
+    return on_device_of(table.data, ids)
 
 
 def attention_mask(mask: Any, scores_shape: Shape, like: Tensor) -> Array:
@@ -63,4 +63,4 @@ def attention_mask(mask: Any, scores_shape: Shape, like: Tensor) -> Array:
         raise InputError(
             f"A mask of shape {mask.shape} does not fit scores of shape {scores_shape}."
         )
-    return beside(like.data, mask)
+    return on_device_of(like.data, mask)

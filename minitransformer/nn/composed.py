@@ -29,7 +29,7 @@ def run(op: type[ops.Op], *inputs: Tensor | None, **options: Any) -> Tensor:
     if wanted and op in overrides.get():  # the user's op keeps its weights to itself,
         attention(*inputs, **options)  # type: ignore[arg-type]  # so work them out beside it
     elif wanted or _has_overridden_part(op):
-        return TWINS[op].function(*inputs, **options)
+        return COMPOSED[op].function(*inputs, **options)
     return apply(op, *inputs, **options)
 
 
@@ -55,7 +55,7 @@ def _has_overridden_part(op: type[ops.Op]) -> bool:
 
 
 def _all_parts(op: type[ops.Op]) -> Iterator[type[ops.Op]]:
-    for part in TWINS[op].parts if op in TWINS else ():
+    for part in COMPOSED[op].parts if op in COMPOSED else ():
         yield part
         yield from _all_parts(part)
 
@@ -184,7 +184,7 @@ def gated_convolution(
     return u[..., :out] * run(ops.Sigmoid, u[..., out:])
 
 
-class Twin(NamedTuple):
+class Composed(NamedTuple):
     function: Callable[..., Tensor]
     parts: tuple[type[ops.Op], ...]  # the ops that it runs itself
 
@@ -192,30 +192,32 @@ class Twin(NamedTuple):
 _MEAN = (ops.Sum, ops.Divide)
 _ARITHMETIC = (ops.Subtract, ops.Multiply, *_MEAN)
 _GATED = (ops.Index, ops.Concatenate, ops.Linear, ops.Sigmoid, ops.Multiply)
-TWINS: dict[type[ops.Op], Twin] = {
-    ops.Linear: Twin(linear, (ops.Reshape, ops.Transpose, ops.MatMul, ops.Add)),
-    ops.ReLU: Twin(relu, (ops.Multiply,)),
-    ops.Softmax: Twin(softmax, (ops.Subtract, ops.Exp, *_MEAN)),
-    ops.Attention: Twin(
+COMPOSED: dict[type[ops.Op], Composed] = {
+    ops.Linear: Composed(linear, (ops.Reshape, ops.Transpose, ops.MatMul, ops.Add)),
+    ops.ReLU: Composed(relu, (ops.Multiply,)),
+    ops.Softmax: Composed(softmax, (ops.Subtract, ops.Exp, *_MEAN)),
+    ops.Attention: Composed(
         attention,
         (ops.Transpose, ops.MatMul, ops.Divide, ops.MaskedFill, ops.Softmax, ops.Multiply),
     ),
-    ops.LayerNorm: Twin(layer_norm, (*_ARITHMETIC, ops.Add, ops.Power)),
-    ops.Embedding: Twin(embedding, (ops.Index,)),
-    ops.PositionalEncoding: Twin(positional_encoding, (ops.Multiply, ops.Add)),
-    ops.LearnedPositions: Twin(learned_positions, (ops.Multiply, ops.Index, ops.Add)),
-    ops.LearnedFrequencies: Twin(learned_frequencies, (ops.Multiply, ops.Index, ops.Add, ops.Sin)),
-    ops.Dropout: Twin(dropout, (ops.Multiply,)),
-    ops.ResidualDropout: Twin(residual_dropout, (ops.Dropout, ops.Add)),
-    ops.CrossEntropy: Twin(
+    ops.LayerNorm: Composed(layer_norm, (*_ARITHMETIC, ops.Add, ops.Power)),
+    ops.Embedding: Composed(embedding, (ops.Index,)),
+    ops.PositionalEncoding: Composed(positional_encoding, (ops.Multiply, ops.Add)),
+    ops.LearnedPositions: Composed(learned_positions, (ops.Multiply, ops.Index, ops.Add)),
+    ops.LearnedFrequencies: Composed(
+        learned_frequencies, (ops.Multiply, ops.Index, ops.Add, ops.Sin)
+    ),
+    ops.Dropout: Composed(dropout, (ops.Multiply,)),
+    ops.ResidualDropout: Composed(residual_dropout, (ops.Dropout, ops.Add)),
+    ops.CrossEntropy: Composed(
         cross_entropy, (ops.Softmax, ops.Index, ops.Log, ops.MaskedFill, *_ARITHMETIC)
     ),
-    ops.LinearCrossEntropy: Twin(linear_cross_entropy, (ops.Linear, ops.CrossEntropy)),
-    ops.Sigmoid: Twin(sigmoid, (ops.Multiply, ops.Tanh, ops.Add)),
-    ops.AdditiveScores: Twin(
+    ops.LinearCrossEntropy: Composed(linear_cross_entropy, (ops.Linear, ops.CrossEntropy)),
+    ops.Sigmoid: Composed(sigmoid, (ops.Multiply, ops.Tanh, ops.Add)),
+    ops.AdditiveScores: Composed(
         additive_scores, (ops.Index, ops.Add, ops.Tanh, ops.Multiply, ops.Sum)
     ),
-    ops.Rotary: Twin(rotary, (ops.Index, ops.Multiply, ops.Add)),
-    ops.GRU: Twin(gru, (*_GATED, ops.Add, ops.Subtract, ops.Tanh, ops.MaskedFill)),
-    ops.GatedConvolution: Twin(gated_convolution, _GATED),
+    ops.Rotary: Composed(rotary, (ops.Index, ops.Multiply, ops.Add)),
+    ops.GRU: Composed(gru, (*_GATED, ops.Add, ops.Subtract, ops.Tanh, ops.MaskedFill)),
+    ops.GatedConvolution: Composed(gated_convolution, _GATED),
 }

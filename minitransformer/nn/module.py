@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from minitransformer.autograd import Replaceable, Tensor
-from minitransformer.backend import Array, beside, choose_device, to_device, to_host
+from minitransformer.backend import Array, choose_device, on_device_of, to_device, to_host
 from minitransformer.errors import InputError
 
 Self = TypeVar("Self", bound="Module")
@@ -89,7 +89,7 @@ class Module(metaclass=Replaceable):
             more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
             raise InputError(f"The weights do not fit the model: {'; '.join(problems[:3])}{more}.")
         for name, x in parameters.items():
-            x.data = beside(x.data, state[name], x.dtype).copy()
+            x.data = on_device_of(x.data, state[name], x.dtype).copy()
 
 
 def _walk(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, object]]:

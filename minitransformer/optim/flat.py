@@ -13,7 +13,7 @@ import numpy as np
 from minitransformer.autograd import Tensor
 from minitransformer.backend import Array, array_module
 from minitransformer.cuda.choice import usable
-from minitransformer.cuda.fused import floats, room
+from minitransformer.cuda.fused import empty, floats
 from minitransformer.cuda.launcher import THREADS, launch
 from minitransformer.cuda.self_checks import require_close
 from minitransformer.optim.clipping import clip_grad_norm_
@@ -57,7 +57,7 @@ class FlatAdam:
             raise ValueError(f"A gradient of {grad.size} entries does not fit {size} weights.")
         adam.steps += 1
         blocks = min(math.ceil(size / THREADS), MOST_BLOCKS)
-        parts, measures = room(grad, blocks), room(grad, 2)
+        parts, measures = empty(grad, blocks), empty(grad, 2)
         launch("adam_squares", blocks * THREADS, grad, parts, size, share)
         launch("adam_measure", THREADS, parts, loss, measures, self.stopped, blocks, share)
 

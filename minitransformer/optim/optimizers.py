@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from minitransformer.autograd import Replaceable, Tensor
-from minitransformer.backend import Array, array_module, beside, to_host
+from minitransformer.backend import Array, array_module, on_device_of, to_host
 from minitransformer.errors import InputError
 
 
@@ -52,7 +52,7 @@ class Optimizer(metaclass=Replaceable):
         for index, param in enumerate(self.params):
             prefix = f"{index}."
             self.state[index] = {
-                name.removeprefix(prefix): beside(param.data, array).copy()
+                name.removeprefix(prefix): on_device_of(param.data, array).copy()
                 for name, array in arrays.items()
                 if name.startswith(prefix)
             }

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from minitransformer.autograd.modes import setting
-from minitransformer.backend import Array, beside, choose_device, to_host
+from minitransformer.backend import Array, choose_device, on_device_of, to_host
 from minitransformer.backend.devices import import_cupy, matmul_precision
 from minitransformer.backend.threads import Map, thread_count, thread_pool
 from minitransformer.errors import InputError
@@ -120,14 +120,16 @@ def _do_own_share(
     weights = _joined([parameter.data for parameter in parameters], shapes)
     world.Bcast(weights)
     if world.rank > 0:
-        for parameter, data in zip(parameters, _parted(beside(like, weights), shapes), strict=True):
+        for parameter, data in zip(
+            parameters, _parted(on_device_of(like, weights), shapes), strict=True
+        ):
             parameter.data = data
 
     own = summed_gradients(model, shards[world.rank :: world.size], smoothing, pool_map)
     message = _joined(own, [(), *shapes])
     total = np.empty_like(message)
     world.Reduce(message, total)  # a sum, which arrives at rank 0
-    return _parted(beside(like, total), [(), *shapes]) if world.rank == 0 else []
+    return _parted(on_device_of(like, total), [(), *shapes]) if world.rank == 0 else []
 
 
 def _joined(arrays: Sequence[Array | None], shapes: Sequence[tuple[int, ...]]) -> np.ndarray:

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from minitransformer import optim
-from minitransformer.backend import beside
+from minitransformer.backend import on_device_of
 from minitransformer.config import NOT_NEGATIVE, WHOLE, Config, checked
 from minitransformer.errors import InputError
 from minitransformer.runs import RunFolder, RunRecord
@@ -87,7 +87,7 @@ def restore(folder: RunFolder, trainer: Trainer) -> float:
         if means:
             load_weights(trainer.model, means)  # only to check that they fit
         like = trainer.parameters[0].data
-        trainer.average.means = {name: beside(like, mean) for name, mean in means.items()}
+        trainer.average.means = {name: on_device_of(like, mean) for name, mean in means.items()}
         load_weights(trainer.model, weights)
         _require_optimizer_state(state, trainer)
         trainer.optimizer.load_state_dict(state)

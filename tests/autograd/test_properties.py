@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as shapes
 import minitransformer as mt
 from minitransformer import ops
 from minitransformer.nn import functional as F
-from minitransformer.nn.composed import TWINS
+from minitransformer.nn.composed import COMPOSED
 from tests.ops.cases import assert_close, assert_differentiates, upstream
 
 seeded = settings(
@@ -120,7 +120,7 @@ def test_random_expression_graph(drawn, program):
 
 def assert_like_twin(op, inputs, **options):
     tensors = [mt.Tensor(x, requires_grad=True) for x in inputs]
-    fused, composed = mt.apply(op, *tensors, **options), TWINS[op].function(*tensors, **options)
+    fused, composed = mt.apply(op, *tensors, **options), COMPOSED[op].function(*tensors, **options)
     assert_close(fused, composed)
     gradients = [mt.grad(y, tensors, upstream(y)) for y in (fused, composed)]
     for actual, wanted in zip(*gradients, strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from minitransformer import InputError
-from minitransformer.backend import beside, choose_device, device_of, to_device, to_host
+from minitransformer.backend import choose_device, device_of, on_device_of, to_device, to_host
 from minitransformer.backend.devices import matmul_precision, when_out_of_memory
 from minitransformer.cli.main import main
 from tests.gpu.helpers import has_real_gpu
@@ -79,8 +79,8 @@ def test_arrays_move_only_when_they_have_to(cupy):
     host = np.arange(3.0)
     x = to_device(host, "cuda")
     assert (device_of(host), device_of(x)) == ("cpu", "cuda")
-    assert to_device(x, "cuda") is x and beside(x, x) is x and to_device(host, "cpu") is host
-    assert device_of(beside(x, host)) == "cuda" and device_of(beside(host, x)) == "cpu"
+    assert to_device(x, "cuda") is x and on_device_of(x, x) is x and to_device(host, "cpu") is host
+    assert device_of(on_device_of(x, host)) == "cuda" and device_of(on_device_of(host, x)) == "cpu"
     assert to_host(x).tolist() == [0, 1, 2]
 
 

@@ -16,18 +16,18 @@ COLUMNS = ["2,1", "1,3", "en,de", "German,English", "-1,2"]
 
 def test_mutated_files(tmp_path):
     accepted = []
-    for label, dice in cases(default=500):
+    for label, rng in cases(default=500):
         paths = []
-        for side in range(dice.choice([1, 1, 1, 1, 2])):
-            content = mutated(dice.choice(SAMPLES), dice)
+        for side in range(rng.choice([1, 1, 1, 1, 2])):
+            content = mutated(rng.choice(SAMPLES), rng)
             paths.append(
-                tmp_path / f"pairs{side}.{dice.choice(['txt', 'txt', 'csv', 'tsv', 'json'])}"
+                tmp_path / f"pairs{side}.{rng.choice(['txt', 'txt', 'csv', 'tsv', 'json'])}"
             )
-            paths[-1].write_bytes(gzip.compress(content) if dice.random() < 0.05 else content)
+            paths[-1].write_bytes(gzip.compress(content) if rng.random() < 0.05 else content)
         options = ReadOptions(
-            encoding=dice.choice(ENCODINGS) if dice.random() < 0.15 else None,
-            columns=dice.choice(COLUMNS) if dice.random() < 0.2 else None,
-            max_line_chars=dice.choice([30, *[100_000] * 9]),
+            encoding=rng.choice(ENCODINGS) if rng.random() < 0.15 else None,
+            columns=rng.choice(COLUMNS) if rng.random() < 0.2 else None,
+            max_line_chars=rng.choice([30, *[100_000] * 9]),
         )
         try:
             reading = read_pairs(paths[0] if len(paths) == 1 else tuple(paths), options)

@@ -8,7 +8,7 @@ import pytest
 from minitransformer.data import Vocabulary, load_corpus
 from minitransformer.data.datasets import phrasebook
 from minitransformer.data.datasets.phrasebook import ACCUSATIVE, DATIVE, NOMINATIVE, noun_phrase
-from minitransformer.data.datasets.stable_random import Dice
+from minitransformer.data.datasets.stable_random import StableRandom
 
 task = functools.cache(load_corpus)
 
@@ -126,8 +126,8 @@ def test_the_examples_are_in_the_grammar_with_the_right_word_order_and_in_no_spl
 
 
 def test_each_english_sentence_has_one_translation():
-    dice = Dice(1)
-    pairs = {phrasebook.draw(dice) for _ in range(10_000)} | set(task("phrasebook").train)
+    rng = StableRandom(1)
+    pairs = {phrasebook.draw(rng) for _ in range(10_000)} | set(task("phrasebook").train)
     assert len(dict(pairs)) == len(pairs)
 
 

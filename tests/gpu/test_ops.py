@@ -7,7 +7,7 @@ import minitransformer as mt
 from minitransformer import ops
 from minitransformer.backend import device_of, to_device
 from minitransformer.nn import functional as F
-from minitransformer.nn.composed import TWINS
+from minitransformer.nn.composed import COMPOSED
 from tests.gpu.helpers import assert_close
 
 MASK = np.array([[1, 0, 1, 1], [0, 0, 0, 0], [1, 1, 0, 0]], bool)
@@ -66,7 +66,7 @@ def test_op_and_twin_match_numpy(each_path, op):
         return mt.apply(op, *inputs, **options)
 
     wanted = results(op, applied, "cpu", np.float64)
-    for function in [applied, *([TWINS[op].function] if op in TWINS else [])]:
+    for function in [applied, *([COMPOSED[op].function] if op in COMPOSED else [])]:
         for dtype, tolerance in ((np.float64, 1e-12), (np.float32, 2e-5)):
             for found, right in zip(results(op, function, "cuda", dtype), wanted, strict=True):
                 assert device_of(found) == "cuda" and found.dtype == dtype

@@ -6,7 +6,7 @@ import pytest
 import minitransformer as mt
 from minitransformer import ops
 from minitransformer.autograd import Watcher, watch
-from minitransformer.nn import composed as twins
+from minitransformer.nn import composed
 from minitransformer.nn import functional as F
 from tests.ops.cases import FUSED, MASK, assert_close, case_name, upstream
 
@@ -20,7 +20,7 @@ def results(y, tensors):
 def test_every_fused_op_has_a_twin_and_a_case():
     every_op = [getattr(ops, name) for name in ops.__all__]
     fused = {op for op in every_op if op.__module__.split(".")[-1] not in PRIMITIVE_FILES}
-    assert fused == set(twins.TWINS) == {case.op for case in FUSED}
+    assert fused == set(composed.COMPOSED) == {case.op for case in FUSED}
 
 
 @pytest.mark.parametrize("dtype, tolerance", [(np.float64, 1e-10), (np.float32, 1e-5)])
@@ -28,8 +28,8 @@ def test_every_fused_op_has_a_twin_and_a_case():
 def test_twin_has_the_same_value_and_gradients(case, dtype, tolerance):
     tensors, options = case.tensors(dtype), case.keywords(dtype)
     fused = results(mt.apply(case.op, *tensors, **options), tensors)
-    composed = results(twins.TWINS[case.op].function(*tensors, **options), tensors)
-    for actual, wanted in zip(composed, fused, strict=True):
+    slower = results(composed.COMPOSED[case.op].function(*tensors, **options), tensors)
+    for actual, wanted in zip(slower, fused, strict=True):
         assert actual.dtype == dtype
         assert_close(actual, wanted, tolerance)
 
@@ -42,25 +42,25 @@ class OpsSeen(Watcher):
         self.seen.add(type(op))
 
 
-@pytest.mark.parametrize("op", twins.TWINS, ids=lambda op: op.__name__)
+@pytest.mark.parametrize("op", composed.COMPOSED, ids=lambda op: op.__name__)
 def test_declared_parts_are_exactly_the_ops_that_the_twin_runs(op):
     watcher = OpsSeen()
     with watch(watcher):
         for case in (case for case in FUSED if case.op is op):
-            twins.TWINS[op].function(*case.tensors(), **case.options)
-    assert watcher.seen == set(twins.TWINS[op].parts)
+            composed.COMPOSED[op].function(*case.tensors(), **case.options)
+    assert watcher.seen == set(composed.COMPOSED[op].parts)
 
 
 def test_loss_twin_is_exact_where_a_probability_rounds_to_zero():
     logits = mt.Tensor(np.array([[1000, 0]], np.float32), requires_grad=True)
-    y = twins.cross_entropy(logits, targets=np.array([1]))
+    y = composed.cross_entropy(logits, targets=np.array([1]))
     assert y.item() == 1000
     assert mt.grad(y, [logits])[0].tolist() == [[1, -1]]
 
 
 def test_learned_table_twin_names_the_limit_too():
     with pytest.raises(mt.InputError, match="has 5 positions"):
-        twins.learned_positions(mt.Tensor(np.ones((2, 3))), mt.Tensor(np.ones((5, 3))), start=4)
+        composed.learned_positions(mt.Tensor(np.ones((2, 3))), mt.Tensor(np.ones((5, 3))), start=4)
 
 
 def attention_inputs():

@@ -20,48 +20,48 @@ CHANGES += [lambda x, kind=kind: x.astype(kind) for kind in ("f2", "f8", "i8", "
 CHANGES += [lambda x, factor=factor: x * factor for factor in (np.nan, 1e30, 0)]
 
 
-def with_one_value_changed(value, dice):
-    if not isinstance(value, dict | list) or not value or dice.random() < 0.05:
-        return dice.choice(VALUES)
+def with_one_value_changed(value, rng):
+    if not isinstance(value, dict | list) or not value or rng.random() < 0.05:
+        return rng.choice(VALUES)
     keys = list(value) if isinstance(value, dict) else range(len(value))
-    key = "config" if "config" in keys and dice.random() < 0.5 else dice.choice(keys)
-    if dice.random() < 0.15:
+    key = "config" if "config" in keys and rng.random() < 0.5 else rng.choice(keys)
+    if rng.random() < 0.15:
         del value[key]
     else:
-        value[key] = with_one_value_changed(value[key], dice)
+        value[key] = with_one_value_changed(value[key], rng)
     return value
 
 
-def damage(path, dice):
-    content, way = path.read_bytes(), dice.random()
+def damage(path, rng):
+    content, way = path.read_bytes(), rng.random()
     if way < 0.05:
         path.unlink()
-        if dice.random() < 0.5:
+        if rng.random() < 0.5:
             path.mkdir()
     elif way < 0.25:
-        path.write_bytes(mutated(content, dice))
+        path.write_bytes(mutated(content, rng))
     elif path.suffix == ".json":
-        path.write_text(json.dumps(with_one_value_changed(json.loads(content), dice)))
+        path.write_text(json.dumps(with_one_value_changed(json.loads(content), rng)))
     elif path.suffix == ".jsonl":
         rows = [json.loads(line) for line in content.splitlines()]
         rows[-1] |= {"valid_loss": 1.0, "valid_accuracy": 0.5}
         rows[-1]["samples"] = [{"source": "a", "reference": "b", "translation": "c"}]
-        place = dice.choice([0, -1, -1])
-        rows[place] = with_one_value_changed(rows[place], dice)
+        place = rng.choice([0, -1, -1])
+        rows[place] = with_one_value_changed(rows[place], rng)
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     elif way < 0.4:
         end = 8 + int.from_bytes(content[:8], "little")
-        header = json.dumps(with_one_value_changed(json.loads(content[8:end]), dice)).encode()
+        header = json.dumps(with_one_value_changed(json.loads(content[8:end]), rng)).encode()
         path.write_bytes(len(header).to_bytes(8, "little") + header + content[end:])
     else:
         folder = RunFolder(path.parent)
         arrays, notes = folder.read_arrays(path.name)
-        key = dice.choice([*arrays, *(["optimizer/steps"] * 10 if notes else [])])
+        key = rng.choice([*arrays, *(["optimizer/steps"] * 10 if notes else [])])
         if notes and way < 0.6:
-            notes[dice.choice(sorted(notes))] = ascii(dice.choice(VALUES))
+            notes[rng.choice(sorted(notes))] = ascii(rng.choice(VALUES))
         else:
             with np.errstate(all="ignore"):
-                arrays[key] = dice.choice(CHANGES)(arrays[key])
+                arrays[key] = rng.choice(CHANGES)(arrays[key])
         folder.write_arrays(path.name, arrays, **notes)
 
 
@@ -87,10 +87,10 @@ def test_mutated_runs(paused_original, tmp_path, monkeypatch):
     # The page is still made from the log, but without its picture, which is slow.
     monkeypatch.setattr("minitransformer.plots.pages._curves", lambda rows: "")
     outcomes = []
-    for label, dice in cases(default=25):
+    for label, rng in cases(default=25):
         run = shutil.copytree(paused_original, tmp_path / "run")
-        for name in dict.fromkeys(dice.choices(FILES, k=dice.choice([1, 1, 2]))):
-            damage(run / name, dice)
+        for name in dict.fromkeys(rng.choices(FILES, k=rng.choice([1, 1, 2]))):
+            damage(run / name, rng)
         try:
             uses = (translate, read_the_rest, lambda run: resume(run, stop_after=1))
             outcomes.append([works(use, run) for use in uses])

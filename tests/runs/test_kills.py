@@ -46,17 +46,17 @@ def progress_of(run):
 def test_a_killed_run_resumes_to_the_unbroken_runs_weights(
     pairs_file, unbroken, processes, tmp_path, seed
 ):
-    run, dice = tmp_path / "run", random.Random(seed)
+    run, rng = tmp_path / "run", random.Random(seed)
     flags = [*SMALL_FLAGS, *(f"--set={key}={value}" for key, value in SETTINGS.items())]
     # Saving at every step, so that most moments fall inside a save.
     words = ["train", pairs_file, "--out", run, "--steps", STEPS, "--save-every", 0, "--quiet"]
     process = processes.Process(target=main, args=([*map(str, words), "--threads=1", *flags],))
     process.start()
-    wait_for = dice.randrange(STEPS) if seed else 0
+    wait_for = rng.randrange(STEPS) if seed else 0
     while progress_of(run) < wait_for:
         assert process.is_alive()
         time.sleep(0.01)
-    time.sleep(dice.uniform(0, 0.03))
+    time.sleep(rng.uniform(0, 0.03))
     process.kill()
     process.join()
     assert process.exitcode not in (0, 1)

@@ -7,10 +7,10 @@ import numpy as np
 
 from minitransformer.checking.diagnosing.findings import Causes
 from minitransformer.checking.measuring.differentiable import Call
-from minitransformer.checking.measuring.jacobians import Evidence
+from minitransformer.checking.measuring.jacobians import Jacobian
 
 
-def sign_and_factor(c: float, evidence: Evidence, what: str = "The gradient") -> Causes:
+def sign_and_factor(c: float, jacobian: Jacobian, what: str = "The gradient") -> Causes:
     """The causes of a gradient that is c times what it should be."""
     causes = {}
     if c < 0:
@@ -19,18 +19,18 @@ def sign_and_factor(c: float, evidence: Evidence, what: str = "The gradient") ->
         )
     if not math.isclose(abs(c), 1, rel_tol=2e-6):
         text = f"{what} is {abs(c):.6g} times what it should be."
-        if readings := list(_readings(abs(c), evidence))[:3]:
+        if readings := list(_readings(abs(c), jacobian))[:3]:
             text += f" That is {'; or '.join(readings)}."
         causes["factor"] = f"{text} Look for a constant that is missing, or there twice."
     return causes
 
 
-def _readings(c: float, evidence: Evidence) -> Iterator[str]:
+def _readings(c: float, jacobian: Jacobian) -> Iterator[str]:
     if math.isclose(c, 2, rel_tol=1e-5):
         yield "a factor of 2 too many"
     if math.isclose(c, 0.5, rel_tol=1e-5):
         yield "1/2, as if the 2 from a square were lost"
-    for n, meaning in _counts(evidence).items():
+    for n, meaning in _counts(jacobian).items():
         root = math.sqrt(n)
         for value, text in (
             (root, f"√K for K = {n}, {meaning}"),
@@ -42,18 +42,18 @@ def _readings(c: float, evidence: Evidence) -> Iterator[str]:
         ):
             if math.isclose(c, value, rel_tol=1e-5) and (n > 2 or "N - 1" not in text):
                 yield text
-    for name, value in _settings(evidence).items():
+    for name, value in _settings(jacobian).items():
         if math.isclose(c, value, rel_tol=1e-5):
             yield name
         elif math.isclose(c * value, 1, rel_tol=1e-5):
             yield f"1 over {name}"
 
 
-def _counts(evidence: Evidence) -> dict[int, str]:
+def _counts(jacobian: Jacobian) -> dict[int, str]:
     """The lengths that a constant may come from, the likeliest first."""
-    surface = evidence.surface
-    arrays = {evidence.name: evidence.x, "the output": surface.y}
-    arrays |= dict(zip(surface.subject.names, surface.values, strict=True))
+    fd = jacobian.fd
+    arrays = {jacobian.name: jacobian.x, "the output": fd.y}
+    arrays |= dict(zip(fd.function.names, fd.values, strict=True))
     counts: dict[int, str] = {}
     for name, x in arrays.items():
         for axis in reversed(range(x.ndim)):
@@ -61,16 +61,16 @@ def _counts(evidence: Evidence) -> dict[int, str]:
             counts.setdefault(x.shape[axis], f"the length of {which} of {name}")
         counts.setdefault(math.prod(x.shape[:-1]), f"the number of rows of {name}")
         counts.setdefault(x.size, f"the number of entries of {name}")
-    options = surface.subject.options if isinstance(surface.subject, Call) else {}
+    options = fd.function.options if isinstance(fd.function, Call) else {}
     if "targets" in options:
         counted = int(np.sum(np.asarray(options["targets"]) != options.get("ignore_index")))
         counts.setdefault(counted, "the number of targets that count")
     return {n: meaning for n, meaning in counts.items() if n > 1}
 
 
-def _settings(evidence: Evidence) -> dict[str, float]:
-    subject, settings = evidence.surface.subject, {}
-    for name, value in subject.options.items() if isinstance(subject, Call) else ():
+def _settings(jacobian: Jacobian) -> dict[str, float]:
+    function, settings = jacobian.fd.function, {}
+    for name, value in function.options.items() if isinstance(function, Call) else ():
         if isinstance(value, int | float) and value > 0:
             settings[f"the value of {name}"] = float(value)
             if value < 1:

@@ -12,49 +12,49 @@ import numpy as np
 from minitransformer.checking.diagnosing.factors import sign_and_factor
 from minitransformer.checking.diagnosing.findings import Causes
 from minitransformer.checking.measuring.differentiable import Call
-from minitransformer.checking.measuring.jacobians import Evidence
+from minitransformer.checking.measuring.jacobians import Jacobian
 from minitransformer.ops.attention import masked_softmax
 
 Terms = dict[str, np.ndarray]  # each is (U, ...), one for each upstream gradient
 
 
-def causes_in_terms(e: Evidence) -> Causes:
-    call = e.surface.subject
+def causes_in_terms(j: Jacobian) -> Causes:
+    call = j.fd.function
     if not isinstance(call, Call):
         return {}
-    dy = e.surface.upstreams.reshape(-1, *e.surface.y.shape)
+    dy = j.fd.upstreams.reshape(-1, *j.fd.y.shape)
     for family in (_attention, _norms, _loss):
         try:
-            readings = list(family(call, e, dy))
+            readings = list(family(call, j, dy))
         except (ValueError, IndexError, KeyError, TypeError, AttributeError):
             continue  # its inputs are not of this family
         for terms, others in readings:
-            if _is(sum(terms.values()), e.numeric, e):
+            if _is(sum(terms.values()), j.numeric, j):
                 for causes, gradient in others:
-                    if (c := e.ratio(e.analytic, e.at_entries(gradient))) is not None:
-                        return causes | sign_and_factor(c, e, "Apart from that, it")
-                return _weigh(terms, e)
+                    if (c := j.ratio(j.analytic, j.at_entries(gradient))) is not None:
+                        return causes | sign_and_factor(c, j, "Apart from that, it")
+                return _weigh(terms, j)
     return {}
 
 
-def _is(gradient: np.ndarray | int, expected: np.ndarray, e: Evidence) -> bool:
-    if np.shape(gradient)[1:] != e.x.shape:
+def _is(gradient: np.ndarray | int, expected: np.ndarray, j: Jacobian) -> bool:
+    if np.shape(gradient)[1:] != j.x.shape:
         return False
-    return math.isclose(e.ratio(e.at_entries(np.asarray(gradient)), expected) or 0, 1, rel_tol=1e-4)
+    return math.isclose(j.ratio(j.at_entries(np.asarray(gradient)), expected) or 0, 1, rel_tol=1e-4)
 
 
-def _weigh(terms: Terms, e: Evidence) -> Causes:
+def _weigh(terms: Terms, j: Jacobian) -> Causes:
     terms = {name: term for name, term in terms.items() if term.any()}
-    basis = np.stack([e.at_entries(term).reshape(-1) for term in terms.values()], axis=1)
-    amounts, _, rank, _ = np.linalg.lstsq(basis, e.analytic.reshape(-1))
-    if rank < len(terms) or e.ratio(basis @ amounts, e.analytic.reshape(-1)) is None:
+    basis = np.stack([j.at_entries(term).reshape(-1) for term in terms.values()], axis=1)
+    amounts, _, rank, _ = np.linalg.lstsq(basis, j.analytic.reshape(-1))
+    if rank < len(terms) or j.ratio(basis @ amounts, j.analytic.reshape(-1)) is None:
         return {}
     causes: Causes = {}
     for name, amount in zip(terms, amounts, strict=True):
         if abs(amount) < 1e-4:
             found = {"missing-term": f"The term for {name} is missing."}
         elif abs(amount - 1) > 1e-4:
-            found = sign_and_factor(float(f"{amount:.6g}"), e, f"The term for {name}")
+            found = sign_and_factor(float(f"{amount:.6g}"), j, f"The term for {name}")
         else:
             continue
         causes |= {
@@ -67,9 +67,9 @@ def _weigh(terms: Terms, e: Evidence) -> Causes:
 Readings = Iterator[tuple[Terms, list[tuple[Causes, np.ndarray]]]]
 
 
-def _attention(call: Call, e: Evidence, dy: np.ndarray) -> Readings:
+def _attention(call: Call, j: Jacobian, dy: np.ndarray) -> Readings:
     q, k, v = call.inputs[:3]
-    position, scale = call.positions[e.variable], 1 / math.sqrt(q.shape[-1])
+    position, scale = call.positions[j.variable], 1 / math.sqrt(q.shape[-1])
     weights = masked_softmax(scale * q @ k.mT, call.options.get("mask"))
     dweights = dy @ v.mT
 
@@ -97,9 +97,9 @@ def _attention(call: Call, e: Evidence, dy: np.ndarray) -> Readings:
     yield terms, others
 
 
-def _norms(call: Call, e: Evidence, dy: np.ndarray) -> Readings:
+def _norms(call: Call, j: Jacobian, dy: np.ndarray) -> Readings:
     """Layer norm, and RMSNorm, which subtracts no mean."""
-    x = e.x
+    x = j.x
     gain = call.inputs[1] if len(call.inputs) > 1 else 1.0
     for centres in (True, False):
         centred = x - centres * x.mean(-1, keepdims=True)
@@ -119,10 +119,10 @@ def _norms(call: Call, e: Evidence, dy: np.ndarray) -> Readings:
         yield terms, [(no_gain, sum(paths(dy).values()) / std)]
 
 
-def _loss(call: Call, e: Evidence, dy: np.ndarray) -> Readings:
+def _loss(call: Call, j: Jacobian, dy: np.ndarray) -> Readings:
     targets, smoothing = np.asarray(call.options["targets"]), call.options.get("label_smoothing", 0)
     counted = (targets != call.options.get("ignore_index"))[:, None]
-    p = masked_softmax(e.x.copy(), None)
+    p = masked_softmax(j.x.copy(), None)
     one_hot = targets[:, None] == np.arange(p.shape[1])
     for rows in (1, counted.sum()):  # a sum, or a mean
         scale = dy.reshape(-1, 1, 1) * counted / rows

@@ -10,9 +10,9 @@ from minitransformer.checking.measuring.finite_differences import (
     EPSILON,
     MARGIN,
     STEPS,
+    FiniteDifferences,
     Probe,
     Slope,
-    Surface,
     along,
     most_trusted,
     with_spreads,
@@ -38,7 +38,11 @@ def entry_limit(sizes: Sequence[int], options: CheckOptions) -> int:
 
 
 def compare(
-    surface: Surface, variable: int, gradients: np.ndarray, each_entry: bool, options: CheckOptions
+    fd: FiniteDifferences,
+    variable: int,
+    gradients: np.ndarray,
+    each_entry: bool,
+    options: CheckOptions,
 ) -> Comparison:
     """Judge `gradients` (U, entries), which the backward pass gave for the U upstream gradients."""
     finite = np.where(np.isfinite(gradients), gradients, 0)
@@ -46,9 +50,9 @@ def compare(
     if each_entry:
         probes, scale = list(range(gradients.shape[1])), np.abs(finite).max()
     else:
-        probes = [surface.direction(variable) for _ in range(options.directions)]
-        scale = np.linalg.norm(finite * surface.sizes[variable], axis=1).max()
-    firsts = [surface.slope(variable, probe, STEPS[0]) for probe in probes]
+        probes = [fd.direction(variable) for _ in range(options.directions)]
+        scale = np.linalg.norm(finite * fd.sizes[variable], axis=1).max()
+    firsts = [fd.slope(variable, probe, STEPS[0]) for probe in probes]
     scale = float(max([scale, *(slope.size for slope in firsts if slope.is_clean)]))
     if not np.isfinite(scale):
         return Comparison("overflow", probes[0], STEPS[0], np.inf)
@@ -56,21 +60,21 @@ def compare(
     claims = [along(gradients, probe) for probe in probes]
     results = []
     for i in sorted(range(len(probes)), key=lambda i: -firsts[i].distance(claims[i])):
-        results.append(_settle(surface, variable, probes[i], claims[i], firsts[i], scale, options))
+        results.append(_settle(fd, variable, probes[i], claims[i], firsts[i], scale, options))
         if results[-1].verdict == "wrong":
             return results[-1]
 
     order = ("kink", "overflow", "noise", "right")
     result = min(results, key=lambda r: (order.index(r.verdict), -r.error))
     resolution = min(slope.rounding + slope.hidden for slope in firsts)
-    resolution *= EPSILON / surface.epsilon  # what float64 could have measured
+    resolution *= EPSILON / fd.epsilon  # what float64 could have measured
     if result.verdict == "noise" and scale < 1e4 * resolution:
-        result.verdict = "saturated" if _matters_elsewhere(surface, variable) else "zero"
+        result.verdict = "saturated" if _matters_elsewhere(fd, variable) else "zero"
     return result
 
 
 def _settle(
-    surface: Surface,
+    fd: FiniteDifferences,
     variable: int,
     probe: Probe,
     claim: np.ndarray,
@@ -90,7 +94,7 @@ def _settle(
 
     slopes = []
     for step in STEPS:
-        slope = first if step == first.step else surface.slope(variable, probe, step)
+        slope = first if step == first.step else fd.slope(variable, probe, step)
         # Agreement counts only if the slope is sharp enough to have shown a mistake.
         if slope.distance(claim) <= allowed and slope.gap + slope.rounding <= MARGIN * allowed:
             return result("right", slope)
@@ -117,9 +121,9 @@ def _settle(
     return result("wrong" if is_wrong else "noise", best)
 
 
-def _matters_elsewhere(surface: Surface, variable: int) -> bool:
+def _matters_elsewhere(fd: FiniteDifferences, variable: int) -> bool:
     """Whether the output depends on the variable at some point where all values are moderate."""
-    rng = surface.rng
+    rng = fd.rng
     for keep_signs in (True, False):
         values = [
             np.array(
@@ -128,10 +132,10 @@ def _matters_elsewhere(surface: Surface, variable: int) -> bool:
                 )
                 * np.clip(np.median(sizes), 0.1, 0.5)
             )
-            for x, sizes in zip(surface.values, surface.sizes, strict=True)
+            for x, sizes in zip(fd.values, fd.sizes, strict=True)
         ]
         try:
-            elsewhere = Surface(surface.subject, 0, values)
+            elsewhere = FiniteDifferences(fd.function, 0, values)
         except (ArithmeticError, ValueError, AssertionError):  # outside the op's domain
             continue
         if elsewhere.slope(variable, elsewhere.direction(variable), STEPS[0]).is_clean:

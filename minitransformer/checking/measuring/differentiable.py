@@ -14,7 +14,7 @@ import numpy as np
 
 from minitransformer.autograd import Tensor, Watcher, grad, no_grad, watch
 from minitransformer.autograd.dispatch import overrides
-from minitransformer.autograd.modes import recording, setting
+from minitransformer.autograd.modes import grad_enabled, setting
 from minitransformer.backend import Array, is_array, seeded, to_host
 from minitransformer.errors import InputError
 from minitransformer.ops import Op
@@ -22,7 +22,7 @@ from minitransformer.ops import Op
 Arrays = Sequence[np.ndarray]
 
 
-class Subject(Protocol):
+class Differentiable(Protocol):
     name: str
     names: list[str]  # of the variables: the inputs and parameters whose gradients are checked
     values: list[np.ndarray]
@@ -48,7 +48,7 @@ class Graph:
         return np.array(outputs[0] if len(outputs) == 1 else np.concatenate(outputs, None), float)
 
     def backward(self, dy: np.ndarray) -> list[Any]:
-        with setting(recording, True):
+        with setting(grad_enabled, True):
             outputs = self._outputs(self.values)
         totals: list[Any] = [None] * len(self.leaves)
         parts = np.split(dy.reshape(-1), np.cumsum([y.data.size for y in outputs])[:-1])
@@ -66,7 +66,7 @@ class Graph:
         copies = [value.copy() for value in values]  # an op may write into its inputs
         known = {id(c): (n, v) for c, n, v in zip(copies, self.names, values, strict=True)}
         recorder = _Recorder(known)
-        with setting(recording, True), watch(recorder):
+        with setting(grad_enabled, True), watch(recorder):
             self._outputs(copies)
         return recorder.calls
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from minitransformer.checking.measuring.differentiable import Subject
+from minitransformer.checking.measuring.differentiable import Differentiable
 
 # Steps, as shares of each entry's size, in the order in which they are tried. They are uneven, or
 # one unit of rounding at one step and ten at the next would look like a steady slope.
@@ -54,14 +54,14 @@ class Slope:
         return distance if np.isfinite(distance) else np.inf
 
 
-class Surface:
-    """A subject near one point, seen through a few random upstream gradients."""
+class FiniteDifferences:
+    """A function near one point, seen through a few random upstream gradients."""
 
-    def __init__(self, subject: Subject, seed: int, values: Any = None) -> None:
-        self.subject = subject
-        self.values: list[np.ndarray] = subject.values if values is None else values
+    def __init__(self, function: Differentiable, seed: int, values: Any = None) -> None:
+        self.function = function
+        self.values: list[np.ndarray] = function.values if values is None else values
         self.rng = np.random.default_rng([seed, 3])
-        self.y = subject.forward(self.values)
+        self.y = function.forward(self.values)
         # No entry is near 0, where it would hide a mistake, and each has both signs in turn.
         signs = self.rng.choice([-1.0, 1.0], (UPSTREAMS, self.y.size))
         signs[1] = -signs[0]
@@ -115,7 +115,7 @@ class Surface:
             nudged = x.reshape(-1) + h * probe
         values = [*self.values[:variable], nudged.reshape(x.shape), *self.values[variable + 1 :]]
         try:
-            return self.subject.forward(values).reshape(self.y.size)
+            return self.function.forward(values).reshape(self.y.size)
         except (ArithmeticError, ValueError, AssertionError):  # the step left the op's domain
             return np.full(self.y.size, np.nan)
 

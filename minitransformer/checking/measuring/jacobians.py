@@ -5,41 +5,41 @@ import math
 import numpy as np
 
 from minitransformer.checking.measuring.comparison import Comparison
-from minitransformer.checking.measuring.finite_differences import MARGIN, STEPS, Surface
+from minitransformer.checking.measuring.finite_differences import MARGIN, STEPS, FiniteDifferences
 
 MOST_NUMBERS = 5_000_000  # in the columns that are kept
 MOST_ENTRIES, SAMPLE = 2500, 48  # of a larger variable, only a sample of the entries is nudged
 
 
-class Evidence:
+class Jacobian:
     """U upstream gradients, M outputs, and E entries of one variable."""
 
     def __init__(
         self,
-        surface: Surface,
+        fd: FiniteDifferences,
         variable: int,
         returned: list[list[object]],  # by backward, for each upstream gradient and variable
         comparison: Comparison | None,  # None if what it returned has not even the right shape
         sample_only: bool = False,
     ) -> None:
-        self.surface, self.variable, self.returned = surface, variable, returned
-        self.name, self.x = surface.subject.names[variable], surface.values[variable]
+        self.fd, self.variable, self.returned = fd, variable, returned
+        self.name, self.x = fd.function.names[variable], fd.values[variable]
         self.gradients = self.arrays(variable)
         self.step = comparison.step if comparison else STEPS[0]
-        if sample_only or self.x.size > min(MOST_ENTRIES, MOST_NUMBERS / surface.y.size):
+        if sample_only or self.x.size > min(MOST_ENTRIES, MOST_NUMBERS / fd.y.size):
             entries = self._sample(comparison, 4 if sample_only else SAMPLE)
         else:
             entries = np.arange(self.x.size)
 
-        changes = [surface.changes(variable, int(entry), self.step) for entry in entries]
+        changes = [fd.changes(variable, int(entry), self.step) for entry in entries]
         jacobian = np.stack([(right + left) / (2 * h) for right, left, h in changes], axis=1)
         gaps = np.array([np.abs(right - left).max() / h for right, left, h in changes])
         # Entries at a kink say nothing about the cause.
         smooth = gaps <= 0.01 * np.abs(jacobian[np.isfinite(jacobian)]).max(initial=0) + 1e-6
         smooth = smooth if smooth.any() else ~smooth
-        self.entries, self.jacobian = entries[smooth], jacobian[:, smooth]  # (E,) and (M, E)
+        self.entries, self.matrix = entries[smooth], jacobian[:, smooth]  # (E,) and (M, E)
         self.is_complete = len(self.entries) == self.x.size
-        self.numeric = surface.upstreams @ self.jacobian  # (U, E)
+        self.numeric = fd.upstreams @ self.matrix  # (U, E)
         self.noise = MARGIN * float(np.median(gaps[smooth]))
 
     @property
@@ -76,16 +76,16 @@ class Evidence:
 
     def _sample(self, comparison: Comparison | None, count: int) -> np.ndarray:
         """Entries that are wrong, entries that were given a gradient, and entries at random."""
-        surface, size = self.surface, self.x.size
-        count = max(2, min(count, MOST_NUMBERS // surface.y.size // 2))
-        chosen = list(surface.rng.choice(size, min(count, size), replace=False))
+        fd, size = self.fd, self.x.size
+        count = max(2, min(count, MOST_NUMBERS // fd.y.size // 2))
+        chosen = list(fd.rng.choice(size, min(count, size), replace=False))
         if comparison is not None and self.gradients is not None:
             flat = self.gradients.reshape(len(self.gradients), -1)
-            chosen += list(surface.rng.permutation(np.flatnonzero(flat[0]))[:count])
+            chosen += list(fd.rng.permutation(np.flatnonzero(flat[0]))[:count])
             if isinstance(comparison.probe, int):
                 chosen.append(comparison.probe)
             else:
-                others = [surface.direction(self.variable) for _ in range(count // 16)]
+                others = [fd.direction(self.variable) for _ in range(count // 16)]
                 chosen += [self._bisect(flat, v) for v in [comparison.probe, *others]]
         return np.unique(chosen)
 
@@ -97,7 +97,7 @@ class Evidence:
         def error(start: int, stop: int) -> np.ndarray:
             part = np.zeros_like(direction)
             part[start:stop] = direction[start:stop]
-            return self.surface.slope(self.variable, part, self.step).value - gradients @ part
+            return self.fd.slope(self.variable, part, self.step).value - gradients @ part
 
         start, stop = 0, len(direction)
         whole = error(start, stop)

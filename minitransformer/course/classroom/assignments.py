@@ -9,7 +9,7 @@ from minitransformer.course.classroom.secret import seed_from
 from minitransformer.course.publishing.notebooks import lesson_cells, notebook_text
 
 
-class Task(NamedTuple):
+class GradedExercise(NamedTuple):
     """An exercise that the tool marks."""
 
     name: str
@@ -29,11 +29,11 @@ class Essay(NamedTuple):
 
 class Assignment(NamedTuple):
     name: str
-    parts: Sequence[Cell | Task | Essay]
+    parts: Sequence[Cell | GradedExercise | Essay]
 
     @property
-    def tasks(self) -> list[Task]:
-        return [part for part in self.parts if isinstance(part, Task)]
+    def tasks(self) -> list[GradedExercise]:
+        return [part for part in self.parts if isinstance(part, GradedExercise)]
 
 
 HANDING_IN = """\
@@ -47,7 +47,7 @@ def lesson_assignment(lesson: Lesson, secret: str) -> Assignment:
     """Optional exercises get feedback but no points, unless the lesson has no others."""
     all_count = not any(exercise.core for exercise in lesson.exercises)
     exercises = iter(sorted(lesson.exercises, key=lesson.place_of))
-    parts: list[Cell | Task | Essay] = []
+    parts: list[Cell | GradedExercise | Essay] = []
     total = 0
     for cell in lesson_cells(lesson, solutions=False):
         if "check" in cell.tags:
@@ -56,7 +56,9 @@ def lesson_assignment(lesson: Lesson, secret: str) -> Assignment:
             total += sum(points)
             check = f"{cell.text}  # {in_words(sum(points))}"
             code = lesson.cells[lesson.place_of(exercise)].text
-            parts.append(Task(exercise.name, code, check, points, seed_from(secret, exercise.name)))
+            parts.append(
+                GradedExercise(exercise.name, code, check, points, seed_from(secret, exercise.name))
+            )
         elif "exercise" not in cell.tags:
             parts.append(cell)
     parts.insert(1, Cell("markdown", HANDING_IN.format(points=in_words(total))))

@@ -5,7 +5,7 @@ from difflib import ndiff
 from textwrap import indent
 
 from minitransformer.course.authoring.catalogue import Cell, lessons
-from minitransformer.course.classroom.assignments import Assignment, Essay, Task
+from minitransformer.course.classroom.assignments import Assignment, Essay, GradedExercise
 from minitransformer.course.classroom.problems import (
     IMPORTS,
     LENGTHS,
@@ -199,8 +199,8 @@ def _checker(problem: Problem, ticket: str) -> str:
     ).strip()
 
 
-def _mending(name: str, code: str, seed: str) -> Task:
-    return Task(name, code, "check(MyOp)", [MENDING_POINTS], seed)
+def _mending(name: str, code: str, seed: str) -> GradedExercise:
+    return GradedExercise(name, code, "check(MyOp)", [MENDING_POINTS], seed)
 
 
 def _number(name: str) -> str:

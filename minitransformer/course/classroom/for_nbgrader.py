@@ -3,7 +3,12 @@
 from typing import Any
 
 from minitransformer.course.authoring.catalogue import Cell
-from minitransformer.course.classroom.assignments import Assignment, Essay, Task, notebook_with
+from minitransformer.course.classroom.assignments import (
+    Assignment,
+    Essay,
+    GradedExercise,
+    notebook_with,
+)
 
 ANSWER = "YOUR ANSWER HERE"  # nbgrader's own stub, so that it sees when nothing was written
 HIDDEN = """
@@ -31,7 +36,7 @@ CONFIG_IS_MISSING = """\
 def source_notebook(assignment: Assignment, **metadata: Any) -> str:
     cells: list[tuple[Cell, dict[str, Any]]] = []
     for part in assignment.parts:
-        if isinstance(part, Task):
+        if isinstance(part, GradedExercise):
             check = part.check + (HIDDEN.format(**part._asdict()) if part.seed else "")
             answer = Cell("code", part.code, ("exercise",))
             test = Cell("code", check, ("check", "raises-exception"))

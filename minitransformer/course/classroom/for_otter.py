@@ -2,7 +2,12 @@
 
 from minitransformer.course.authoring.catalogue import Cell
 from minitransformer.course.authoring.solutions import SOLUTION, STUB
-from minitransformer.course.classroom.assignments import Assignment, Essay, Task, notebook_with
+from minitransformer.course.classroom.assignments import (
+    Assignment,
+    Essay,
+    GradedExercise,
+    notebook_with,
+)
 
 # Students run our checks and upload the notebook itself, so they need no Otter.
 CONFIG = """\
@@ -50,7 +55,7 @@ test_stage_{number}()'''
 def master_notebook(assignment: Assignment, wheel: str) -> str:
     cells = [Cell("raw", CONFIG.format(name=assignment.name, wheel=wheel))]
     for part in assignment.parts:
-        if isinstance(part, Task):
+        if isinstance(part, GradedExercise):
             cells += _task(part)
         elif isinstance(part, Essay):
             answer = _block("SOLUTION", [Cell("markdown", "See the student's key.")])
@@ -61,7 +66,7 @@ def master_notebook(assignment: Assignment, wheel: str) -> str:
     return notebook_with([(cell, {}) for cell in cells])
 
 
-def _task(task: Task) -> list[Cell]:
+def _task(task: GradedExercise) -> list[Cell]:
     code = SOLUTION.sub(lambda block: WITH_OUR_STUB.format(block[1], block[2], STUB), task.code)
     tests = [
         Cell("code", TEST.format(name=task.name, number=number, points=points, seed=task.seed))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from minitransformer.autograd.dispatch import overrides
-from minitransformer.autograd.modes import recording, setting
+from minitransformer.autograd.modes import grad_enabled, setting
 from minitransformer.backend import seeded
 from minitransformer.course.authoring.exercise import CheckFailed, Exercise
 from minitransformer.course.student.borrowing import no_borrowing
@@ -27,7 +27,7 @@ def fault_in(exercise: Exercise, work: Any, index: int, seed: int = 0) -> str | 
             np.errstate(all="ignore"),
             redirect_stderr(sys.stdout),  # a grader gives no marks to a cell that writes there
             setting(overrides, {}),
-            setting(recording, True),
+            setting(grad_enabled, True),
             seeded(int(rng.integers(2**31))),
             no_borrowing(exercise, work),
         ):

@@ -11,7 +11,7 @@ and on the verb (case), and the verb moves:
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minitransformer.data.datasets.stable_random import Dice
+from minitransformer.data.datasets.stable_random import StableRandom
 from minitransformer.data.text import Pair
 
 NOMINATIVE, ACCUSATIVE, DATIVE = range(3)
@@ -142,27 +142,27 @@ def clause(subject: Phrase, modal: str, verb: str, complements: list[Phrase]) ->
     return Clause(english, subject.german, finite_verb, rest)
 
 
-def _draw_noun_phrase(dice: Dice, nouns: Sequence[str], case: int) -> Phrase:
-    determiner = dice.pick(("the", "the", "a", "my"))
-    adjective = dice.pick(tuple(ADJECTIVES)) if dice.chance(0.35) else ""
-    plural = determiner != "a" and dice.chance(0.35)
-    return noun_phrase(determiner, adjective, dice.pick(nouns), plural, case)
+def _draw_noun_phrase(rng: StableRandom, nouns: Sequence[str], case: int) -> Phrase:
+    determiner = rng.pick(("the", "the", "a", "my"))
+    adjective = rng.pick(tuple(ADJECTIVES)) if rng.chance(0.35) else ""
+    plural = determiner != "a" and rng.chance(0.35)
+    return noun_phrase(determiner, adjective, rng.pick(nouns), plural, case)
 
 
-def _draw_subject(dice: Dice) -> Phrase:
-    if dice.chance(0.25):
-        pronoun = dice.pick(tuple(PRONOUNS))
+def _draw_subject(rng: StableRandom) -> Phrase:
+    if rng.chance(0.25):
+        pronoun = rng.pick(tuple(PRONOUNS))
         return Phrase(pronoun, *PRONOUNS[pronoun])
-    return _draw_noun_phrase(dice, _BEING, NOMINATIVE)
+    return _draw_noun_phrase(rng, _BEING, NOMINATIVE)
 
 
-def _draw_clause(dice: Dice) -> Clause:
-    verb = dice.pick(tuple(VERBS))
-    complements = [_draw_noun_phrase(dice, nouns, case) for case, nouns in VERBS[verb][1]]
-    if dice.chance((0.7, 0.2, 0.0)[len(complements)]):
-        complements.append(Phrase(*dice.pick(tuple(PLACES.items()))))
-    modal = dice.pick(tuple(MODALS)) if dice.chance(0.3) else ""
-    return clause(_draw_subject(dice), modal, verb, complements)
+def _draw_clause(rng: StableRandom) -> Clause:
+    verb = rng.pick(tuple(VERBS))
+    complements = [_draw_noun_phrase(rng, nouns, case) for case, nouns in VERBS[verb][1]]
+    if rng.chance((0.7, 0.2, 0.0)[len(complements)]):
+        complements.append(Phrase(*rng.pick(tuple(PLACES.items()))))
+    modal = rng.pick(tuple(MODALS)) if rng.chance(0.3) else ""
+    return clause(_draw_subject(rng), modal, verb, complements)
 
 
 def _sentence(words: list[str]) -> str:
@@ -170,26 +170,24 @@ def _sentence(words: list[str]) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def draw(dice: Dice) -> Pair:
+def draw(rng: StableRandom) -> Pair:
     """A random English sentence and its one translation."""
     while True:
-        core = _draw_clause(dice)
-        shape = dice.pick(
-            ("plain", "plain", "plain", "adverb", "adverb", "that", "that", "because")
-        )
+        core = _draw_clause(rng)
+        shape = rng.pick(("plain", "plain", "plain", "adverb", "adverb", "that", "that", "because"))
         if shape == "plain":
             english, german = [core.english], core.main()
         elif shape == "adverb":
-            adverb = dice.pick(tuple(ADVERBS))
+            adverb = rng.pick(tuple(ADVERBS))
             english, german = [adverb, core.english], [ADVERBS[adverb], *core.inverted()]
         elif shape == "that":
-            opening = dice.pick(tuple(OPENINGS))
+            opening = rng.pick(tuple(OPENINGS))
             english = [opening, "that", core.english]
             german = [OPENINGS[opening] + ", dass", *core.subordinate()]
         else:
-            pronoun = dice.pick(tuple(PRONOUNS))
+            pronoun = rng.pick(tuple(PRONOUNS))
             subject = Phrase(pronoun, *PRONOUNS[pronoun])
-            first = clause(subject, "", dice.pick(("sleep", "play", "wait")), [])
+            first = clause(subject, "", rng.pick(("sleep", "play", "wait")), [])
             english = [first.english, "because", core.english]
             german = [" ".join(first.main()) + ", weil", *core.subordinate()]
         source = _sentence(english)

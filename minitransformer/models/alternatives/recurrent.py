@@ -10,7 +10,7 @@ import numpy as np
 
 from minitransformer import nn
 from minitransformer.autograd import Tensor
-from minitransformer.backend import Array, beside
+from minitransformer.backend import Array, on_device_of
 from minitransformer.config import Config
 from minitransformer.models.masks import padding_mask
 from minitransformer.models.rival import Rival, targets_for
@@ -40,7 +40,7 @@ class Recurrent(Rival, nn.Module):
         """The memory (B, S, D), and the mask (B, 1, 1, S) that hides its padding."""
         source = sentences("source", source)
         x = self.embed(source)
-        mask = beside(x.data, padding_mask(source))
+        mask = on_device_of(x.data, padding_mask(source))
         for layer in self.encoder:
             x = x + self.dropout(layer(x, mask[:, 0, 0]))
         return x, mask

@@ -11,7 +11,7 @@ from minitransformer import ops
 from minitransformer.autograd import Tensor
 from minitransformer.autograd.dispatch import overrides
 from minitransformer.backend import Array, host_generator
-from minitransformer.nn import composed as twins
+from minitransformer.nn import composed
 from minitransformer.nn import functional as F
 from minitransformer.nn.arguments import attention_mask
 from minitransformer.nn.attention import MultiHeadAttention
@@ -52,14 +52,14 @@ class AdditiveAttention(MultiHeadAttention):
 
     def attend(self, x: Tensor, k: Tensor, v: Tensor, mask: Array | None = None) -> Tensor:
         q = self.split_heads(self.query(x))
-        scores = twins.run(ops.AdditiveScores, q, k, self.score_weight)  # (3) (B, H, T, S)
+        scores = composed.run(ops.AdditiveScores, q, k, self.score_weight)  # (3) (B, H, T, S)
         mask = None if mask is None else attention_mask(mask, scores.shape, like=q)
         if self.score_bias is None:
-            weights = twins.masked_softmax(scores, mask)
+            weights = composed.masked_softmax(scores, mask)
         else:
-            weights = twins.run(ops.Sigmoid, scores + self.score_bias[:, None, None])  # (5)
+            weights = composed.run(ops.Sigmoid, scores + self.score_bias[:, None, None])  # (5)
             weights = weights if mask is None else weights * mask  # (5)
-        return self.output(self.merge_heads(twins.recorded(weights) @ v))
+        return self.output(self.merge_heads(composed.recorded(weights) @ v))
 
 
 class SignedAttention(MultiHeadAttention):
@@ -83,15 +83,15 @@ class SignedAttention(MultiHeadAttention):
 
     def _difference(self, q1: Tensor, q2: Tensor, k: Tensor, v: Tensor, mask: Array) -> Tensor:
         factor = self.factor[:, None, None]  # (H, 1, 1)
-        if not twins.is_recording():
+        if not composed.is_recording():
             return F.attention(q1, k, v, mask) - factor * F.attention(q2, k, v, mask)  # (4)
         with F.record_attention() as maps:  # kept here, so that only their difference is recorded
             y1, y2 = F.attention(q1, k, v, mask), F.attention(q2, k, v, mask)
-        weights = twins.recorded(maps[0] - factor * maps[1])  # (2)
+        weights = composed.recorded(maps[0] - factor * maps[1])  # (2)
         # The output goes through the recorded weights, unless a user's op is to compute it.
         return y1 - factor * y2 if ops.Attention in overrides.get() else weights @ v  # (3)
 
 
 def rotated(q: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
     """Rotary positions for self-attention. With a cache, the T queries are the last of S keys."""
-    return twins.run(ops.Rotary, q, start=k.shape[-2] - q.shape[-2]), twins.run(ops.Rotary, k)
+    return composed.run(ops.Rotary, q, start=k.shape[-2] - q.shape[-2]), composed.run(ops.Rotary, k)

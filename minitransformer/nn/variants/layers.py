@@ -6,7 +6,7 @@ import numpy as np
 
 from minitransformer import ops
 from minitransformer.autograd import Tensor, as_tensor
-from minitransformer.backend import Array, array_module, beside, host_generator
+from minitransformer.backend import Array, array_module, host_generator, on_device_of
 from minitransformer.nn import functional as F
 from minitransformer.nn.composed import run
 from minitransformer.nn.layers import Linear
@@ -28,7 +28,7 @@ class GRU(Module):
         x = self.input(x)  # needs no state, so all the positions go through one product
         if state is None:
             state = as_tensor(array_module(x.data).zeros((len(x), x.shape[-1] // 3)), like=x)
-        mask = None if mask is None else beside(x.data, mask)
+        mask = None if mask is None else on_device_of(x.data, mask)
         return run(ops.GRU, x, state, self.weight, mask=mask)
 
 

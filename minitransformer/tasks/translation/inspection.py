@@ -3,7 +3,7 @@
 import numpy as np
 
 from minitransformer.autograd import grad
-from minitransformer.autograd.modes import recording, setting
+from minitransformer.autograd.modes import grad_enabled, setting
 from minitransformer.backend import Array, to_host
 from minitransformer.data import Vocabulary
 from minitransformer.errors import InputError
@@ -21,7 +21,7 @@ def attention_maps(
     model: Model, vocabulary: Vocabulary, source: list[int], target: list[int]
 ) -> AttentionMaps:
     source, target = [*source, END], [START, *target, END]
-    with setting(recording, True), F.record_attention() as weights:
+    with setting(grad_enabled, True), F.record_attention() as weights:
         loss = model.loss(np.array([source]), np.array([target]))
     config = model.config
     if len(weights) != config.attention_blocks:
