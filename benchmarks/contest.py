@@ -9,15 +9,16 @@ import platform
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from minitransformer.backend.threads import thread_pool, usable_cores
+from minitransformer.backend.cores import usable_cores
 from minitransformer.cli.process import keep_freed_memory
 
 # Called in the new process. Each `next` does one round's work, and yields how much that was.
@@ -95,9 +96,9 @@ def matrix_products(threads: int) -> Iterator[float]:
     """A contestant that does only large float32 products: the machine's limit, in FLOP."""
     size, count = 1536, 4 * threads
     a = np.ones((size, size), np.float32)
-    with thread_pool(threads) as pool_map:
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
         while True:
-            yield sum(pool_map(lambda _: 2 * size * (a @ a).size, range(count)))
+            yield sum(pool.map(lambda _: 2 * size * (a @ a).size, range(count)))
 
 
 def machine() -> str:

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from minitransformer import Config, Transformer, cuda, seeded
 from minitransformer.data.batches import Batches
+from minitransformer.parallel import Workers
 from minitransformer.symbols import END, START
+from minitransformer.tasks.translation.task import Translation
 from minitransformer.training import PRESETS
 from minitransformer.training.gpu import GpuTrainer
 from tests.gpu.stand_in import Counts, device, installed
@@ -20,7 +22,8 @@ def count_step(config: Config, fused: bool) -> Counts:
         config = replace(config, shards=1)
         with seeded(0):
             model = Transformer(config).to("cuda")
-        trainer = GpuTrainer(model, config, Batches(EXAMPLES, config.batch_tokens), steps=100)
+        task = Translation(Batches(EXAMPLES, config.batch_tokens), config.label_smoothing)
+        trainer = GpuTrainer(model, task, config, 100, Workers())
         trainer.joined_tokens = 0  # these batches are small enough to join, but full ones are not
         trainer.update()  # the first step also checks the kernels, and makes Adam's averages
         with device.counting() as counts:

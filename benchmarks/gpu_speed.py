@@ -14,7 +14,9 @@ import numpy as np
 from minitransformer import Config, Transformer, cuda, seeded
 from minitransformer.backend.devices import import_cupy
 from minitransformer.data.batches import Batches
+from minitransformer.parallel import Workers
 from minitransformer.symbols import PAD
+from minitransformer.tasks.translation.task import Translation
 from minitransformer.training.gpu import GpuTrainer
 from minitransformer.training.trainer import learning_rate
 
@@ -30,12 +32,13 @@ def initial_model(config: Config) -> Transformer:
 
 
 def our_steps(config: Config, batches: Batches) -> Steps:
-    trainer = GpuTrainer(initial_model(config).to("cuda"), config, batches, SCHEDULE_STEPS)
+    task = Translation(batches, config.label_smoothing)
+    trainer = GpuTrainer(initial_model(config).to("cuda"), task, config, SCHEDULE_STEPS, Workers())
 
     def take(count: int) -> int:
         before, last_step = trainer.tokens, trainer.step + count
         while trainer.step < last_step:
-            list(trainer.burst(last_step))  # as in training, with the download of the losses
+            list(trainer.updates(last_step))  # as in training, with the download of the losses
         import_cupy().cuda.runtime.deviceSynchronize()
         return trainer.tokens - before
 

@@ -8,26 +8,28 @@ from mpi4py import MPI
 
 from benchmarks.contest import machine
 from benchmarks.training import initial_model, prepare
-from minitransformer.backend.threads import thread_pool
 from minitransformer.cli.process import keep_freed_memory
-from minitransformer.parallel.mpi import run_on_ranks, summed_over_ranks
-from minitransformer.parallel.shards import cut_into_shards, summed_gradients
+from minitransformer.parallel import Workers
+from minitransformer.parallel.mpi import Ranks, run_on_ranks
+from minitransformer.tasks.translation.task import Translation
+from minitransformer.training.shards import cut_into_shards
+from minitransformer.training.step import loss_and_gradients
 
 ROUNDS = 7
 
 
-def lead(threads: int | None) -> None:
+def lead(ranks: Ranks) -> None:
     config, batches = prepare("tiny")
     config = replace(config, shards=4)
-    model, smoothing = initial_model(config), config.label_smoothing
+    model, task = initial_model(config), Translation(batches, config.label_smoothing)
     times: dict[str, list[float]] = {"one rank": [], "all ranks": [], "messages alone": []}
-    with thread_pool(1) as pool_map:
+    with ranks:
         for step in range(1 + ROUNDS):
             shards = cut_into_shards([batches[step]], config, 0, step)
-            jobs = (summed_gradients, shards), (summed_over_ranks, shards), (summed_over_ranks, [])
-            for seconds, (function, work) in zip(times.values(), jobs, strict=True):
+            jobs = (Workers(), shards), (ranks, shards), (ranks, [])
+            for seconds, (workers, work) in zip(times.values(), jobs, strict=True):
                 started = time.perf_counter()
-                function(model, work, smoothing, pool_map)
+                workers.gradients(loss_and_gradients, model, task, work)
                 seconds.append(time.perf_counter() - started)
     megabytes = sum(parameter.data.nbytes for parameter in model.parameters()) / 1e6
     print(machine())

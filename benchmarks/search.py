@@ -14,7 +14,7 @@ import numpy as np
 
 import minitransformer as mt
 from benchmarks.contest import Contestant, compete, machine
-from minitransformer.backend.threads import thread_count
+from minitransformer.backend.cores import thread_count
 from minitransformer.data import ReadOptions
 from minitransformer.nn.functional import sinusoidal_positions
 from minitransformer.symbols import END, PAD
@@ -61,7 +61,7 @@ def pytorch(run: Translator, sentences: list[str]) -> Iterator[list[str]]:
             self.prefixes = self.prefixes[sentences[:, None], parents]
             self.owners = self.owners[sentences]
 
-    with patch("minitransformer.tasks.translation.translator.start_decoding", Decoder):
+    with patch("minitransformer.tasks.translation.translator.Decoding", Decoder):
         yield from ours(run, sentences)
 
 

@@ -11,12 +11,14 @@ from itertools import count
 
 from benchmarks.contest import Contestant, compete, machine, matrix_products
 from minitransformer import Config, Transformer, seeded
-from minitransformer.backend.threads import thread_count, thread_pool
+from minitransformer.backend.cores import thread_count
 from minitransformer.data import Vocabulary, load_corpus
 from minitransformer.data.batches import Batches, encode_pairs
-from minitransformer.parallel.shards import default_shards
+from minitransformer.parallel import Threads
 from minitransformer.symbols import PAD
+from minitransformer.tasks.translation.task import Translation
 from minitransformer.training import PRESETS
+from minitransformer.training.shards import default_shards
 from minitransformer.training.trainer import Trainer, learning_rate
 
 # For each preset: the corpus, changes to the preset, and steps in a round
@@ -36,8 +38,9 @@ def initial_model(config: Config) -> Transformer:
 
 def our_rounds(config: Config, batches: Batches, steps: int, threads: int) -> Iterator[float]:
     config = replace(config, shards=default_shards(config, threads))
-    with thread_pool(threads) as pool_map:
-        trainer = Trainer(initial_model(config), config, batches, SCHEDULE_STEPS, pool_map)
+    task = Translation(batches, config.label_smoothing)
+    with Threads(threads) as workers:
+        trainer = Trainer(initial_model(config), task, config, SCHEDULE_STEPS, workers)
         while True:
             before = trainer.tokens
             for _ in range(steps):

@@ -18,7 +18,7 @@ _LATER = {
     "GradientError": "checking",
     "gradcheck": "checking",
     "Translator": "tasks.translation",
-    "load": "runs",
+    "load": "tasks.translation",
     "train": "training",
 }
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from minitransformer.autograd import grad
 from minitransformer.backend import choose_device, seeded, to_host
+from minitransformer.backend.cores import thread_count, usable_cores
 from minitransformer.backend.devices import (
     NoGpuError,
     cuda_version,
@@ -22,7 +23,6 @@ from minitransformer.backend.devices import (
     import_cupy,
     matmul_precision,
 )
-from minitransformer.backend.threads import thread_count, usable_cores
 from minitransformer.config import Config
 from minitransformer.cuda.choice import fault_of
 from minitransformer.cuda.self_checks import CHECKS, require_close

@@ -1,7 +1,10 @@
-"""The error for a user's mistake, and a helper for wording it."""
+"""The error for a user's mistake, and the warning for a likely one."""
 
+import sys
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from types import FrameType
 
 
 class InputError(ValueError):
@@ -17,3 +20,15 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def warn(text: str) -> None:
+    """Warn at the user's own line, however deep inside the library we are."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and package_of(frame) in ("minitransformer", "contextlib"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, stacklevel=level)
+
+
+def package_of(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0]

@@ -52,7 +52,7 @@ def test_a_bad_setting_is_named(settings, message):
         ("architecture=recurrent width=9", "width must be even, not 9"),
         ("architecture=convolutional feed_forward=8", "feed_forward=8 would have no effect"),
         ("architecture=convolutional positions=rotary", "rotary .*convolutional has none"),
-        ("architecture=convolutional block_heads=1,2", "6 numbers, one for each decoder layer"),
+        ("architecture=convolutional block_heads=1,2", "6 numbers, 1 for each decoder layer"),
         ("attention_weights=sigmoid", "sigmoid .* not of attention=scaled_dot"),
         ("positions=rotary attention=additive", "rotary .* attention=additive"),
         ("positions=rotary head_width=3", "rotary .* even, not 3"),

@@ -1,6 +1,8 @@
-"""What import-linter cannot say: no part imports the package's root."""
+"""What import-linter cannot say about imports."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import minitransformer
@@ -19,3 +21,10 @@ def test_no_part_takes_a_name_from_the_root():
             elif isinstance(node, ast.Import):
                 found += [(path.name, n.name) for n in node.names if n.name == "minitransformer"]
     assert found == []
+
+
+def test_lesson_1_runs_without_safetensors(tmp_path):
+    lesson = PACKAGE / "course" / "sources" / "01_gradients.py"
+    code = f"import sys, runpy; sys.modules['safetensors'] = None; runpy.run_path({str(lesson)!r})"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0 and b"Kept in" in done.stdout, done.stderr

@@ -12,8 +12,7 @@ from PIL import Image
 from minitransformer import experiments
 from minitransformer.data import Pair
 from minitransformer.experiments.ablation import Ablation
-from minitransformer.runs import Run
-from minitransformer.tasks.translation import Translator
+from minitransformer.tasks.translation import Run, Translator
 
 RUNS = Path("runs/questions")
 FIGURES = Path(__file__).parents[2] / "docs" / "experiments"

@@ -11,9 +11,9 @@ import numpy as np
 from benchmarks.contest import machine
 from benchmarks.questions.common import publish
 from minitransformer import plots
-from minitransformer.backend.threads import thread_pool
 from minitransformer.cli.process import keep_freed_memory
-from minitransformer.models import Model, build_model
+from minitransformer.models import EncoderDecoder, build_model
+from minitransformer.parallel import Threads
 from minitransformer.symbols import END
 from minitransformer.training import PRESETS
 
@@ -26,7 +26,7 @@ VARIANTS = {
 }
 
 
-def seconds(model: Model, length: int) -> float:
+def seconds(model: EncoderDecoder, length: int) -> float:
     """The CPU time of one pass, forward and backward."""
     ids = np.random.default_rng(0).integers(END + 1, VOCABULARY, (TOKENS // length, length + 1))
     started = time.process_time()
@@ -34,7 +34,7 @@ def seconds(model: Model, length: int) -> float:
     return time.process_time() - started
 
 
-def megabytes(model: Model, length: int) -> float:
+def megabytes(model: EncoderDecoder, length: int) -> float:
     """The most that is allocated at once during such a pass."""
     tracemalloc.start()
     seconds(model, length)
@@ -53,7 +53,7 @@ def main() -> None:
     keep_freed_memory()
     toy = PRESETS["toy"].config.with_settings({"vocab_size": VOCABULARY})
     models = [build_model(toy.with_settings(settings)) for settings in VARIANTS.values()]
-    with thread_pool(1):  # the models take turns, and the first round only warms up
+    with Threads(1):  # the models take turns, and the first round only warms up
         rounds = [[[seconds(m, n) for m in models] for n in LENGTHS] for _ in range(1 + ROUNDS)]
         memory = [[megabytes(model, length) for length in LENGTHS] for model in models]
     times = np.transpose(rounds[1:])  # (model, length, round)

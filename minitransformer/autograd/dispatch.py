@@ -1,16 +1,17 @@
-"""The one seam through which a user's op, layer, model or optimiser replaces ours."""
+"""The one place that chooses what runs: the user's class, else a CUDA kernel, else our own."""
 
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from minitransformer import backend, cuda
 from minitransformer.autograd.modes import setting
-from minitransformer.errors import InputError
-from minitransformer.ops import Op
+from minitransformer.backend import Array
 
 
 @dataclass
@@ -19,68 +20,68 @@ class Override:
     used: bool = False
 
 
-overrides: ContextVar[Mapping[type, Override]] = ContextVar(
-    "overrides", default=MappingProxyType({})
-)
+class Composed(NamedTuple):
+    """A fused op again, as a function of tensors. nn/composed.py has one for each."""
+
+    function: Callable[..., Any]
+    parts: tuple[type, ...]  # the ops that it applies itself
 
 
-@contextmanager
-def override(original: type, replacement: type) -> Iterator[None]:
-    """Inside the block, use the class `replacement` wherever `original` would be used.
+Overrides = Mapping[type, Override]  # by the class that is replaced
 
-    An op is replaced each time it is applied. A module or an optimiser is replaced when it is
-    built, so build it inside the block.
-    """
-    family = _family(original)
-    if not (isinstance(replacement, type) and issubclass(replacement, family)):
-        raise InputError(
-            f"{original.__name__} can only be replaced by a subclass of {family.__name__}, "
-            f"not by {replacement!r}."
-        )
-    entry = Override(replacement)
-    with setting(overrides, {**overrides.get(), original: entry}):
-        yield
-    if not entry.used:
-        verb = "applied" if family is Op else "built"
-        warnings.warn(
-            f"{replacement.__name__} was never used: nothing inside the block {verb} "
-            f"{original.__name__}.",
-            stacklevel=3,
-        )
+COMPOSED: dict[type, Composed] = {}
+_overrides: ContextVar[Overrides] = ContextVar("overrides", default=MappingProxyType({}))
+
+
+def choose(op: type, arrays: Sequence[Array | None], options: Mapping[str, Any]) -> Any:
+    """The class that runs in place of `op`. Or its composed form, to get a user's op inside it."""
+    overrides = _overrides.get()
+    if op in overrides:
+        return replacement_for(op)
+    if overrides and any(part in overrides for part in _parts_of(op)):
+        return COMPOSED[op].function
+    return cuda.fused_for(op, arrays, options) if arrays and _is_on_gpu(arrays[0]) else op
+
+
+def dropout_mask(like: Array, rate: float) -> Array:
+    return (cuda if _is_on_gpu(like) else backend).dropout_mask(like, rate)
 
 
 def replacement_for(original: type) -> type:
     """The user's class if `original` is overridden, else `original`."""
-    entry = overrides.get().get(original)
+    entry = _overrides.get().get(original)
     if entry is None:
         return original
     entry.used = True
     return entry.replacement
 
 
-def suspended(original: type) -> AbstractContextManager[Any]:
-    """Lift one override, so that a replacement can call on the class that it replaces."""
-    return setting(overrides, {k: v for k, v in overrides.get().items() if k is not original})
+def is_overridden(original: type) -> bool:
+    return original in _overrides.get()
 
 
-class Replaceable(type):
-    """The metaclass of modules and optimisers: calling the class builds its replacement, if any."""
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        if cls not in overrides.get():
-            return super().__call__(*args, **kwargs)
-        replacement = replacement_for(cls)
-        with suspended(cls):
-            return replacement(*args, **kwargs)
+def in_force() -> Overrides:
+    return _overrides.get()
 
 
-def _family(original: object) -> type:
-    """Op, Module or Optimizer: the base class that `original` and its replacement share."""
-    if isinstance(original, Replaceable):
-        return [base for base in original.__mro__ if isinstance(base, Replaceable)][-1]
-    if isinstance(original, type) and issubclass(original, Op):
-        return Op
-    raise InputError(
-        f"override() takes the class of an op, a module or an optimiser, such as ops.Softmax, "
-        f"not {original!r}."
-    )
+def only(overrides: Overrides) -> AbstractContextManager[Any]:
+    """A block in which these overrides are in force, and no others."""
+    return setting(_overrides, overrides)
+
+
+def inside(replacement: type) -> AbstractContextManager[Any]:
+    """While a user's class runs, its override is lifted, so it can call on what it replaces."""
+    overrides = _overrides.get()
+    if not overrides:
+        return nullcontext()
+    return only({k: v for k, v in overrides.items() if v.replacement is not replacement})
+
+
+def _parts_of(op: type) -> Iterator[type]:
+    for part in COMPOSED[op].parts if op in COMPOSED else ():
+        yield part
+        yield from _parts_of(part)
+
+
+def _is_on_gpu(array: Array) -> bool:
+    return backend.array_module(array) is not np

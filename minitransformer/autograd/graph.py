@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from minitransformer.autograd.dispatch import suspended
-from minitransformer.autograd.modes import watchers
-from minitransformer.backend import Array, Shape, is_array
+from minitransformer.autograd.passes import run_backward
+from minitransformer.backend import Array, Shape
 from minitransformer.errors import InputError
 from minitransformer.ops import Op
 
@@ -20,20 +18,24 @@ class Node:
     as the forward pass has moved on.
     """
 
-    def __init__(self, op: Op, parents: Sequence[Vertex | None], output: Array, replaces: Any):
+    def __init__(self, op: Op, parents: Sequence[Vertex | None], output: Array) -> None:
         self.op: Op | None = op  # None once backward has freed what the op saved
         self.name = type(op).__name__
         self.parents = parents  # one for each input; None where no gradient is needed
         self.shape: Shape = output.shape
         self.dtype = output.dtype
-        self.replaces: type | None = replaces  # our op, if this one overrides it
+
+    def shares(self, dy: Array) -> Iterable[tuple[Vertex | None, Array]]:
+        """Run the op's backward pass. Returns (parent, its share of the gradient) pairs."""
+        if self.op is None:
+            raise InputError(
+                f"Backward has already run through this {self.name}, and freed what it saved. "
+                "Run the forward pass again, or pass retain_graph=True the first time."
+            )
+        return zip(self.parents, run_backward(self.op, dy, self.parents), strict=True)
 
 
 Vertex = Any  # a Node, or a leaf: a Tensor that no op made. Both have a shape and a dtype.
-
-
-class BackwardError(InputError):
-    """A backward pass returned something that cannot be the gradients of its inputs."""
 
 
 def topological_order(root: Vertex) -> list[Vertex]:
@@ -68,49 +70,10 @@ def backpropagate(
     # Children come before parents, so a node's gradient is complete when its turn comes.
     for node in reversed(nodes):
         dy = gradients[node] if node in wanted else gradients.pop(node)
-        for parent, gradient in zip(node.parents, _run_backward(node, dy), strict=True):
+        for parent, share in node.shares(dy):
             if parent in useful:
                 # A value that is used twice gets the sum. Never +=: ops may return shared arrays.
-                known = gradients.get(parent)
-                gradients[parent] = gradient if known is None else known + gradient
+                gradients[parent] = gradients[parent] + share if parent in gradients else share
         if not retain_graph:
             node.op = None
     return gradients
-
-
-def _run_backward(node: Node, dy: Array) -> list[Array | None]:
-    """Call the op's backward pass, and make sure that it gave a gradient to each parent."""
-    if node.op is None:
-        raise InputError(
-            f"Backward has already run through this {node.name}, and freed what it saved. "
-            "Run the forward pass again, or pass retain_graph=True the first time."
-        )
-    if not hasattr(node.op, "backward"):
-        raise BackwardError(f"{node.name} has no backward method.")
-    with suspended(node.replaces) if node.replaces else nullcontext():
-        result = node.op.backward(dy)
-    gradients = list(result) if isinstance(result, tuple | list) else [result]
-    for watcher in watchers.get():
-        watcher.after_backward(node.op, dy, gradients)
-
-    count = len(node.parents)
-    if len(gradients) < count or any(extra is not None for extra in gradients[count:]):
-        raise BackwardError(
-            f"{node.name}.backward returned {len(gradients)} gradient(s) for {count} input(s). "
-            "Return one for each positional input of forward, in the same order."
-        )
-    return [_checked(node, i, gradients[i]) for i in range(count)]
-
-
-def _checked(node: Node, position: int, gradient: Any) -> Array | None:
-    parent = node.parents[position]
-    if parent is None:
-        return None
-    shape = getattr(gradient, "shape", None)
-    if shape != parent.shape or not hasattr(gradient, "astype"):
-        found = f"shape {shape}" if is_array(gradient) else repr(gradient)
-        raise BackwardError(
-            f"{node.name}.backward returned {found} for input {position}, "
-            f"which needs an array of shape {parent.shape}."
-        )
-    return gradient.astype(parent.dtype, copy=False)

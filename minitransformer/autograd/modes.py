@@ -21,12 +21,22 @@ def setting(variable: ContextVar[Value], value: Value) -> Iterator[Value]:
         variable.reset(token)
 
 
-grad_enabled: ContextVar[bool] = ContextVar("recording", default=True)
+grad_enabled: ContextVar[bool] = ContextVar("grad_enabled", default=True)
+in_place: ContextVar[bool] = ContextVar("in_place", default=False)  # whether `p -= x` moves p
 
 
-def no_grad() -> AbstractContextManager[Any]:
-    """Record no graph inside the block, which saves the memory that backward would need."""
-    return setting(grad_enabled, False)
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """Record no graph inside the block: to save memory, or to update weights by `p -= ...`."""
+    with setting(grad_enabled, False), setting(in_place, True):
+        yield
+
+
+@contextmanager
+def forward_only(record: bool = False) -> Iterator[None]:
+    """Run a user's forward pass, whatever the caller's mode. It can move no weight by `+=`."""
+    with setting(grad_enabled, record), setting(in_place, False):
+        yield
 
 
 class Watcher:
@@ -35,14 +45,15 @@ class Watcher:
     def after_forward(
         self, op: Op, inputs: Sequence[Array | None], options: dict[str, Any], output: Array
     ) -> None:
-        pass
+        """`op` has turned the arrays `inputs` into `output`."""
 
     def after_backward(self, op: Op, dy: Array, gradients: Sequence[Array | None]) -> None:
-        pass
+        """`op` has turned `dy` into a gradient for each of its inputs."""
 
 
 watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
 
 
 def watch(watcher: Watcher) -> AbstractContextManager[Any]:
+    """Inside the block, tell `watcher` of every forward and backward pass."""
     return setting(watchers, (*watchers.get(), watcher))

@@ -2,42 +2,38 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from minitransformer import cuda, ops
-from minitransformer.autograd.dispatch import replacement_for, suspended
+from minitransformer import ops
+from minitransformer.autograd import dispatch
 from minitransformer.autograd.graph import Node, Vertex, backpropagate
-from minitransformer.autograd.modes import grad_enabled, watchers
-from minitransformer.backend import (
-    Array,
-    Shape,
-    array_module,
-    device_of,
-    is_array,
-    on_device_of,
-    to_host,
-)
+from minitransformer.autograd.modes import grad_enabled
+from minitransformer.autograd.passes import run_forward
+from minitransformer.autograd.spelling import numpy_spelling
+from minitransformer.autograd.updates import augmented
+from minitransformer.autograd.values import Values, warn_of_cut
+from minitransformer.backend import Array, Shape, array_module, device_of, is_array, on_device_of
 from minitransformer.errors import InputError
 from minitransformer.ops.reductions import Axis
 
 
-class Tensor:
+class Tensor(Values):
     """A copy of an array, in `.data`. `backward()` puts gradients in `.grad` of the leaves.
 
     float32 and float64 are kept; any other numbers become float64.
     """
-
-    __array_ufunc__ = None  # makes `array - tensor` call our __rsub__, not a loop of NumPy's
 
     grad: Array | None = None
     node: Node | None = None  # the op that made this tensor; None for a leaf
     requires_grad = False
 
     def __init__(self, data: Any, requires_grad: bool = False) -> None:
+        if isinstance(data, list | tuple):
+            warn_of_cut(data, "A tensor made of a list", "F.stack")
         data = data.data if isinstance(data, Tensor) else data
         array = array_module(data).array(data)
         if array.dtype.kind not in "biuf":
@@ -45,19 +41,26 @@ class Tensor:
         self.data: Array = array if array.dtype in ("float32", "float64") else array.astype(float)
         self.requires_grad = requires_grad
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("data", "grad") and isinstance(value, Tensor):  # as in p.data = p - step
+            value = value.data.copy()
+        super().__setattr__(name, value)
+
     def backward(self, dy: Any = None, retain_graph: bool = False) -> None:
         """Add to each leaf's `.grad` its gradient, given ours: `dy`, which is 1 for a scalar."""
-        for leaf, gradient in _gradients(self, dy, None, retain_graph).items():
+        for leaf, gradient in _copies(gradients_of(self, dy, None, retain_graph)).items():
             if leaf.grad is not None:
                 gradient += leaf.grad  # into our own copy, which stays an array even with no axes
             leaf.grad = gradient
+
+    def detach(self) -> Tensor:
+        """A copy that is outside the graph, so no gradient flows back through it."""
+        return Tensor(self.data)
 
     @property
     def vertex(self) -> Vertex:
         """What stands for this tensor in the graph."""
         return self.node or self
-
-    # What the array is
 
     @property
     def shape(self) -> Shape:
@@ -74,28 +77,8 @@ class Tensor:
     def __len__(self) -> int:
         return len(self.data)
 
-    def __repr__(self) -> str:
-        made_by = f", op={self.node.name}" if self.node else ""
-        flag = ", requires_grad=True" if self.requires_grad and not self.node else ""
-        name = type(self).__name__
-        values = np.array2string(to_host(self.data), separator=", ", prefix=f"{name}(")
-        return f"{name}({values}{made_by}{flag})"
-
-    # Leaving the graph
-
-    def detach(self) -> Tensor:
-        return Tensor(self.data)
-
-    def item(self) -> float:
-        return float(self.data.item())
-
-    __float__ = item
-
-    def __bool__(self) -> bool:
-        return bool(self.data)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(to_host(self.data), dtype=dtype)
+    def _is_weight(self) -> bool:
+        return self.requires_grad and self.node is None
 
     # Ops, as NumPy spells them
 
@@ -125,6 +108,8 @@ class Tensor:
         return apply(ops.MatMul, self, other)
 
     __radd__, __rmul__ = __add__, __mul__
+    __iadd__, __isub__ = augmented(operator.add), augmented(operator.sub)
+    __imul__, __itruediv__ = augmented(operator.mul), augmented(operator.truediv)
 
     def __rsub__(self, other: Any) -> Tensor:
         return as_tensor(other, like=self) - self
@@ -146,31 +131,57 @@ class Tensor:
         return apply(ops.Index, self, key=tuple(_own_index(part) for part in parts))
 
     def exp(self) -> Tensor:
+        """e to the power of each entry."""
         return apply(ops.Exp, self)
 
     def log(self) -> Tensor:
+        """The natural logarithm of each entry."""
         return apply(ops.Log, self)
 
     def tanh(self) -> Tensor:
+        """The hyperbolic tangent of each entry."""
         return apply(ops.Tanh, self)
 
+    def sqrt(self) -> Tensor:
+        """The square root of each entry."""
+        return self**0.5
+
+    def abs(self) -> Tensor:
+        """The absolute value of each entry, with slope 0 at the kink."""
+        return self * array_module(self.data).sign(self.data)
+
+    __abs__ = abs
+
+    def masked_fill(self, mask: Any, value: float) -> Tensor:
+        """This tensor, with the constant `value` wherever `mask` is True."""
+        return apply(ops.MaskedFill, self, mask=as_tensor(mask, self).data != 0, value=value)
+
+    @numpy_spelling
     def sum(self, axis: Axis = None, keepdims: bool = False) -> Tensor:
+        """The sum along `axis`, or of all the entries."""
         return apply(ops.Sum, self, axis=axis, keepdims=keepdims)
 
+    @numpy_spelling
     def mean(self, axis: Axis = None, keepdims: bool = False) -> Tensor:
+        """The mean along `axis`, or of all the entries."""
         total = self.sum(axis, keepdims)
         return total / (self.data.size / max(total.data.size, 1))
 
+    @numpy_spelling
     def max(self, axis: Axis = None, keepdims: bool = False) -> Tensor:
+        """The largest value along `axis`, or of all. `argmax` gives its place."""
         return apply(ops.Max, self, axis=axis, keepdims=keepdims)
 
     def reshape(self, *shape: Any) -> Tensor:
+        """The same entries in another shape. One length may be -1."""
         return apply(ops.Reshape, self, shape=_as_tuple(shape))
 
     def transpose(self, *axes: Any) -> Tensor:
+        """All the axes in a new order, by default reversed. To exchange two, use `swapaxes`."""
         return apply(ops.Transpose, self, axes=_as_tuple(axes) or tuple(range(self.ndim))[::-1])
 
     def swapaxes(self, first: int, second: int) -> Tensor:
+        """This tensor with two of its axes exchanged."""
         axes = list(range(self.ndim))
         axes[first], axes[second] = axes[second], axes[first]
         return self.transpose(axes)
@@ -189,27 +200,21 @@ def apply(op_class: type[ops.Op], *inputs: Any, **options: Any) -> Tensor:
     if not (isinstance(op_class, type) and hasattr(op_class, "forward")):
         raise InputError(f"apply() takes an Op class with a forward method, not {op_class!r}.")
     like = next((x for x in inputs if isinstance(x, Tensor)), None)
-    arrays = [_input_array(x, like) for x in inputs]
+    arrays = [_array(x, like) for x in inputs]
+    chosen = dispatch.choose(op_class, arrays, options)
+    if not isinstance(chosen, type):  # a composed form, which applies smaller ops
+        return chosen(*as_tensors(*inputs), **options)
+
     parents = [
         x.vertex if isinstance(x, Tensor) and x.requires_grad and grad_enabled.get() else None
         for x in inputs
     ]
-
-    chosen = replacement_for(op_class)  # the user's op, else on a GPU a kernel, else our own
-    replaces = None if chosen is op_class else op_class
-    if like is not None and type(like.data) is not np.ndarray and not replaces:
-        chosen = cuda.fused_for(op_class, arrays, options)
     op = chosen()
     op.needs_input_grad = tuple(parent is not None for parent in parents)
-    with suspended(replaces) if replaces else nullcontext():
-        output = _output_array(op, op.forward(*arrays, **options), arrays)
-    for watcher in watchers.get():
-        watcher.after_forward(op, arrays, options, output)
-
-    y = Tensor.__new__(Tensor)  # not Tensor(output), which would copy it
-    y.data = output
+    y = Tensor.__new__(Tensor)  # not Tensor(...), which would copy the result
+    y.data = run_forward(op, arrays, options)
     if any(op.needs_input_grad):
-        y.requires_grad, y.node = True, Node(op, parents, output, replaces)
+        y.requires_grad, y.node = True, Node(op, parents, y.data)
     return y
 
 
@@ -221,7 +226,7 @@ def grad(
     for position, x in enumerate(inputs):
         if not (isinstance(x, Tensor) and x.requires_grad):
             raise InputError(f"Input {position} of grad() is not a tensor with requires_grad=True.")
-    gradients = _gradients(y, dy, {x.vertex for x in inputs}, retain_graph)
+    gradients = _copies(gradients_of(y, dy, {x.vertex for x in inputs}, retain_graph))
     return [gradients.get(x.vertex) for x in inputs]
 
 
@@ -235,9 +240,16 @@ def as_tensor(value: Any, like: Tensor | None = None) -> Tensor:
     return constant
 
 
-def _gradients(
-    y: Tensor, dy: Any, wanted: set[Vertex] | None, retain_graph: bool
+def as_tensors(*values: Any) -> list[Any]:
+    """Each value as a tensor, like the first one that already is. None stays None."""
+    like = next((value for value in values if isinstance(value, Tensor)), None)
+    return [None if value is None else as_tensor(value, like) for value in values]
+
+
+def gradients_of(
+    y: Tensor, dy: Any = None, wanted: set[Vertex] | None = None, retain_graph: bool = False
 ) -> dict[Vertex, Array]:
+    """`backpropagate` from a tensor. Ops may share these arrays, so do not write into them."""
     if not y.requires_grad:
         raise InputError(
             "This tensor has no graph to go back through. Either none of its inputs has "
@@ -249,31 +261,22 @@ def _gradients(
     dy = xp.ones_like(y.data) if dy is None else on_device_of(y.data, as_tensor(dy).data, y.dtype)
     if dy.shape != y.shape:
         raise InputError(f"dy has shape {dy.shape}, but the tensor has shape {y.shape}.")
-    gradients = backpropagate(y.vertex, dy, wanted, retain_graph)
-    # Copies, one at a time: ops may return one array for two inputs, or a read-only view.
-    return {vertex: xp.array(gradients.pop(vertex)) for vertex in list(gradients)}
+    return backpropagate(y.vertex, dy, wanted, retain_graph)
 
 
-def _input_array(value: Any, like: Tensor | None) -> Array | None:
-    if isinstance(value, Tensor) and like is not None:
-        if type(value.data) is not type(like.data) and device_of(value.data) != device_of(
-            like.data
-        ):
+def _copies(gradients: dict[Vertex, Array]) -> dict[Vertex, Array]:
+    """One at a time, so that each original is freed before the next is copied."""
+    return {x: array_module(gradients[x]).array(gradients.pop(x)) for x in list(gradients)}
+
+
+def _array(x: Any, like: Tensor | None) -> Array | None:
+    if isinstance(x, Tensor) and like is not None:
+        if type(x.data) is not type(like.data) and device_of(x.data) != device_of(like.data):
             raise InputError("One tensor is on the cpu and another on cuda. Move them together.")
-        return value.data
-    if is_array(value) and value.dtype.kind in "biu":  # ids and masks stay what they are
-        return value.copy() if like is None else on_device_of(like.data, value.copy())
-    return None if value is None else as_tensor(value, like).data
-
-
-def _output_array(op: ops.Op, output: Any, inputs: list[Array | None]) -> Array:
-    """What forward returned, as an array that is no more precise than its inputs."""
-    if not (is_array(output) or isinstance(output, float | np.number)):
-        raise InputError(
-            f"{type(op).__name__}.forward must return one array, not {type(output).__name__}."
-        )
-    types = {x.dtype for x in inputs if x is not None and x.dtype.kind == "f"}
-    return array_module(output).asarray(output, dtype=max(types) if types else float)
+        return x.data
+    if is_array(x) and x.dtype.kind in "biu":  # ids and masks stay what they are
+        return x.copy() if like is None else on_device_of(like.data, x.copy())
+    return None if x is None else as_tensor(x, like).data
 
 
 def _own_index(part: Any) -> Any:

@@ -15,7 +15,7 @@ from minitransformer.config import Config
 from minitransformer.models import variants
 from minitransformer.models.alternatives import convolutional, recurrent
 from minitransformer.nn.variants import attention as attention_variants
-from minitransformer.nn.variants import layers as rival_layers
+from minitransformer.nn.variants import layers as other_layers
 from minitransformer.symbols import END, PAD, START
 
 
@@ -108,6 +108,10 @@ CATALOGUE: dict[str, Callable[[Draw], Example]] = {
     "ops.LinearCrossEntropy": lambda x: Example(
         ops.LinearCrossEntropy, x(4, 3), x(5, 3), targets=CLASSES, label_smoothing=0.1),
     "ops.Sigmoid": lambda x: Example(ops.Sigmoid, x(3, 4)),
+    "ops.SiLU": lambda x: Example(ops.SiLU, x(3, 4)),
+    "ops.GELU": lambda x: Example(ops.GELU, x(3, 4)),
+    "ops.TanhGELU": lambda x: Example(ops.TanhGELU, x(3, 4)),
+    "ops.LogSoftmax": lambda x: Example(ops.LogSoftmax, x(2, 3, 4)),
     "ops.AdditiveScores": lambda x: Example(ops.AdditiveScores, x(2, 3, 4), x(2, 5, 4), x(2, 4)),
     "ops.Rotary": lambda x: Example(ops.Rotary, x(2, 3, 4), start=1),
     "ops.GRU": lambda x: Example(ops.GRU, x(3, 5, 6), x(3, 2), x(6, 2), mask=MASK),
@@ -127,11 +131,11 @@ CATALOGUE: dict[str, Callable[[Draw], Example]] = {
     "nn.DotAttention": lambda x: attention(x, attention_variants.DotAttention(8, 2, 4)),
     "nn.AdditiveAttention": lambda x: attention(x, attention_variants.AdditiveAttention(8, 2, 3)),
     "nn.SignedAttention": lambda x: attention(x, attention_variants.SignedAttention(8, 2, 4)),
-    "nn.GRU": lambda x: Example(rival_layers.GRU(3, 4), x(2, 5, 3), x(2, 4)),
+    "nn.GRU": lambda x: Example(other_layers.GRU(3, 4), x(2, 5, 3), x(2, 4)),
     "nn.BidirectionalGRU": lambda x: Example(
-        rival_layers.BidirectionalGRU(4), x(2, 5, 4), SOURCE != PAD),
+        other_layers.BidirectionalGRU(4), x(2, 5, 4), SOURCE != PAD),
     "nn.GatedConvolution": lambda x: Example(
-        rival_layers.GatedConvolution(4, 3), x(2, 5, 4), padding=(2, 0)),
+        other_layers.GatedConvolution(4, 3), x(2, 5, 4), padding=(2, 0)),
 
     "models.EncoderLayer": lambda x: Example(models.EncoderLayer(SMALL), x(2, 5, 8), PADDING),
     "models.DecoderLayer": lambda x: Example(
@@ -153,7 +157,7 @@ CATALOGUE: dict[str, Callable[[Draw], Example]] = {
     "models.ConvolutionalEncoderLayer": lambda x: Example(
         convolutional.ConvolutionalEncoderLayer(SMALL), x(2, 5, 8), PADDING),
     "models.ConvolutionalDecoderLayer": lambda x: Example(
-        convolutional.ConvolutionalDecoderLayer(SMALL), x(2, 3, 8), x(2, 5, 8), PADDING),
+        convolutional.ConvolutionalDecoderLayer(SMALL), x(2, 3, 8), x(2, 5, 8), CAUSAL, PADDING),
     "models.Convolutional": lambda x: variant(architecture="convolutional"),
 }
 # fmt: on
@@ -168,7 +172,7 @@ def class_of(row: str) -> type:
     part, name = row.split()[0].split(".")
     homes = {
         "ops": [ops],
-        "nn": [nn, attention_variants, rival_layers],
+        "nn": [nn, attention_variants, other_layers],
         "models": [models, variants, recurrent, convolutional],
     }
     return next(getattr(home, name) for home in homes[part] if hasattr(home, name))

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from minitransformer.autograd.modes import grad_enabled, setting, watchers
+from minitransformer.autograd.modes import forward_only, setting, watchers
 from minitransformer.checking.examination import Examination, examine
+from minitransformer.checking.integers import as_floats
 from minitransformer.checking.measuring.differentiable import Call, Graph
 from minitransformer.checking.options import CheckOptions
 from minitransformer.checking.report import GradientError, InconclusiveWarning, Report
@@ -44,6 +45,9 @@ def report_on(target: Any, inputs: Any, keywords: dict[str, Any], options: Check
     with _undisturbed():
         graph = graph_of(target, inputs, keywords, options)
         report = _check(graph, is_op(target), options)
+        if report.outcome == "pass":
+            for name, floats in as_floats(target, inputs, keywords, options, graph):
+                report.note_integers(name, passes=bool(_check(floats, is_op(target), options)))
         varied = without_ones_and_zeros(graph, options.seed) if options.randomize else None
         if varied and report.outcome != "fail":
             try:
@@ -61,7 +65,7 @@ def report_on(target: Any, inputs: Any, keywords: dict[str, Any], options: Check
 @contextmanager
 def _undisturbed() -> Iterator[None]:
     """Lift the caller's `no_grad` and `detect_anomaly`, and NumPy's warnings: we report NaNs."""
-    with np.errstate(all="ignore"), setting(watchers, ()), setting(grad_enabled, True):
+    with np.errstate(all="ignore"), setting(watchers, ()), forward_only(record=True):
         yield
 
 

@@ -1,6 +1,7 @@
 from dataclasses import dataclass, fields
 
-from minitransformer.config import COUNT, WHOLE, Rule, checked, key
+from minitransformer.config import key
+from minitransformer.config_rules import COUNT, WHOLE, Rule, checked
 
 SMALL = Rule("a number above 0 and below 1", float, lambda x: 0 < x < 1)
 

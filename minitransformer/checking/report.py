@@ -11,6 +11,7 @@ from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 from minitransformer.checking import pictures
+from minitransformer.checking.diagnosing.findings import Finding
 from minitransformer.checking.examination import Examination
 from minitransformer.checking.measuring.finite_differences import FiniteDifferences
 from minitransformer.errors import InputError, unknown
@@ -44,6 +45,16 @@ class Report:
         if len(main.wrong) > len(main.failures):
             others = [main.fd.function.names[i] for i in main.wrong[len(main.failures) :]]
             self.notes.append(f"Also wrong: the gradient for {_some(others)}.")
+
+    def note_integers(self, name: str, passes: bool) -> None:
+        """The input `name` has a gradient but holds integers. A copy in floats `passes`, or not."""
+        if passes:
+            self.notes.append(f"{name} holds integers, so a copy in floats was checked too.")
+            return
+        cure = "The target has a gradient for it, which does not pass as floats. Give it floats."
+        headline = f"{name} was not checked, because it holds integers."
+        self.findings.append(Finding(headline, {"integers": cure}, input=name))
+        self.outcome, self.causes = "inconclusive", ["integers"]
 
     def __bool__(self) -> bool:
         return self.outcome == "pass"

@@ -9,13 +9,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from minitransformer.autograd import Tensor
+from minitransformer.autograd import Tensor, apply
 from minitransformer.autograd.dispatch import replacement_for
 from minitransformer.backend import is_array
 from minitransformer.checking.measuring.differentiable import Graph, argument_names, private_copy
 from minitransformer.checking.options import CheckOptions
 from minitransformer.errors import InputError
-from minitransformer.nn import Module, composed
+from minitransformer.nn import Module
 from minitransformer.ops import Op
 
 
@@ -76,7 +76,7 @@ def _unpack(target: Any) -> tuple[str, Callable[..., Any], Module | None]:
     """The target's name, the function to call, and our own copy of its module, if it has one."""
     if is_op(target):
         _require_usable(replacement_for(target))
-        return replacement_for(target).__name__, partial(composed.run, target), None
+        return replacement_for(target).__name__, partial(apply, target), None
     if isinstance(target, Module):
         if not hasattr(target, "forward"):
             raise InputError(f"{type(target).__name__} has no forward method. Write that first.")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from minitransformer.backend import choose_device
 from minitransformer.backend.devices import DEVICES
-from minitransformer.config import COUNT, checked
+from minitransformer.config_rules import COUNT, checked
 from minitransformer.errors import InputError
 
 if TYPE_CHECKING:
-    from minitransformer.runs import Run
+    from minitransformer.tasks.translation import Run
 
 DATA_HELP = (
     "a name (the synthetic copy, reverse, sort, dates, phrasebook and retrieval; multi30k, "
@@ -73,7 +73,7 @@ def add_alpha_option(parser: argparse.ArgumentParser) -> None:
 
 
 def open_run(args: argparse.Namespace) -> "Run":
-    from minitransformer.runs import load
+    from minitransformer.tasks.translation import load
 
     device = choose_device(args.device)
     run = load(args.run, device.name, args.threads)

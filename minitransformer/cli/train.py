@@ -54,9 +54,8 @@ def run(args: argparse.Namespace) -> int:
     names = ("out", "overwrite", "resume", "stop_after", "save_every", "seed", "tf32", "quiet")
     options = {name: getattr(args, name) for name in names} | training_options(args)
 
-    def lead(threads: int | None) -> None:
-        options["threads"] = threads
-        print(train(data_source(args.data), **options).path)
+    def lead(ranks: Any) -> None:
+        print(train(data_source(args.data), **options, workers=ranks).path)
 
     run_on_ranks(lead, args.device, args.threads, args.tf32)
     return 0

@@ -6,6 +6,7 @@ from minitransformer.data.datasets import phrasebook
 from minitransformer.data.reading.lines import ReadOptions, read_lines
 from minitransformer.data.reading.reader import Reading, read_pairs
 from minitransformer.data.text import Pair, normalise
+from minitransformer.data.tokenizer import Tokenizer
 
 __all__ = [
     "NAMES",
@@ -13,6 +14,7 @@ __all__ = [
     "Pair",
     "ReadOptions",
     "Reading",
+    "Tokenizer",
     "Vocabulary",
     "is_named",
     "load_corpus",

@@ -7,20 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minitransformer.data.bpe import Vocabulary
 from minitransformer.data.text import Pair
-from minitransformer.symbols import END, PAD, START
+from minitransformer.data.tokenizer import Tokenizer, start_and_end
+from minitransformer.symbols import PAD
 
 Ids = Sequence[int] | np.ndarray
 Example = tuple[Ids, Ids]  # a source that ends with END, and a target between START and END
 
 
 class Batch(NamedTuple):
+    """Sentence pairs as two padded arrays of ids."""
+
     source: np.ndarray  # (B, S)
     target: np.ndarray  # (B, T + 1): the decoder reads the first T, and predicts the last T
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> Batch:
+        """The batch of some pairs from `encode_pairs`."""
         return cls(pad([source for source, _ in examples]), pad([target for _, target in examples]))
 
     @property
@@ -41,6 +44,10 @@ class Batch(NamedTuple):
         )
         return [Batch(_trimmed(source), _trimmed(target)) for source, target in parts]
 
+    def joined(self, other: Batch) -> Batch:
+        """The sentences of both."""
+        return Batch.of([*zip(*self, strict=True), *zip(*other, strict=True)])
+
 
 def pad(sentences: Sequence[Ids]) -> np.ndarray:
     """(B, the longest length), with PAD after each shorter sentence."""
@@ -54,11 +61,12 @@ def _trimmed(ids: np.ndarray) -> np.ndarray:
     return ids[:, (ids != PAD).any(axis=0)]
 
 
-def encode_pairs(pairs: Iterable[Pair], vocabulary: Vocabulary, max_length: int) -> list[Example]:
+def encode_pairs(pairs: Iterable[Pair], vocabulary: Tokenizer, max_length: int) -> list[Example]:
     """The pairs as ids, leaving out those with more than `max_length` tokens on either side."""
     encoded = ((vocabulary.encode(source), vocabulary.encode(target)) for source, target in pairs)
+    start, end = start_and_end(vocabulary)
     return [
-        (np.array([*source, END], np.int32), np.array([START, *target, END], np.int32))
+        (np.array([*source, end], np.int32), np.array([start, *target, end], np.int32))
         for source, target in encoded
         if max(len(source), len(target)) <= max_length
     ]

@@ -18,7 +18,7 @@ from typing import SupportsIndex
 from minitransformer.data.merges import Merge, learn_merges, merge
 from minitransformer.data.text import MAX_WORD_CHARS, normalise, split_words
 from minitransformer.errors import InputError
-from minitransformer.symbols import END, PAD, START
+from minitransformer.symbols import END, PAD, START, Specials
 
 SPECIAL_LABELS = {PAD: "<pad>", START: "<s>", END: "</s>"}
 FIRST_BYTE = len(SPECIAL_LABELS)
@@ -31,6 +31,8 @@ CACHED_WORDS = 200_000
 
 class Vocabulary:
     """One vocabulary for both languages. `decode(encode(text)) == normalise(text)`, always."""
+
+    specials = Specials(PAD, START, END)
 
     def __init__(self, characters: str = "", merges: Sequence[Merge] = ()) -> None:
         self._characters = characters

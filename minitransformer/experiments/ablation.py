@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from minitransformer.backend import choose_device
-from minitransformer.backend.threads import thread_count
-from minitransformer.config import COUNT, NOT_NEGATIVE, WHOLE, Rule, checked
+from minitransformer.backend.cores import thread_count
+from minitransformer.config_rules import COUNT, NOT_NEGATIVE, WHOLE, Rule, checked
 from minitransformer.data import Pair, ReadOptions, load_corpus
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError, unknown
@@ -18,10 +18,13 @@ from minitransformer.experiments.grid import Cell, Vary, cells_of, naming
 from minitransformer.experiments.measuring import quality
 from minitransformer.experiments.tables import MEASURES, Row, Table, setting_text
 from minitransformer.files import UNFINISHED
-from minitransformer.runs import Run, RunFolder, load
+from minitransformer.nn.state import size_of
+from minitransformer.parallel import Threads
+from minitransformer.runs import RunFolder
 from minitransformer.runs.custom_parts import active_parts
 from minitransformer.runs.folder import CONFIG, LOCK, MODEL
-from minitransformer.runs.run import SPLITS
+from minitransformer.tasks.translation import Run, load
+from minitransformer.tasks.translation.run import SPLITS
 from minitransformer.tasks.translation.translator import MAX_BEAM
 from minitransformer.training import PRESETS, train
 from minitransformer.training.interrupts import Interrupted
@@ -101,8 +104,8 @@ def ablate(
         _require_own_run(folder, cell, number)
         if number == first and not folder.has(CONFIG):
             with naming(cell.settings):  # all that `train` would refuse
-                plan = (preset, {**fixed, **cell.settings}, Length(steps=1), number, "cpu", 1)
-                plan_new_run(data, valid, ReadOptions(**reading), *plan)
+                plan = (preset, {**fixed, **cell.settings}, Length(steps=1), number, "cpu")
+                plan_new_run(data, valid, ReadOptions(**reading), *plan, Threads(1))
 
     rows: list[Row] = []
     progress = Progress(running["quiet"])
@@ -177,7 +180,7 @@ def _train(folder: RunFolder, progress: Progress, **options: Any) -> None:
     """Train or resume, and note that it is over. A run that diverges is a result too."""
     try:
         run = train(**options)
-        size, last = sum(parameter.data.size for parameter in run.model.parameters()), run.log[-1]
+        size, last = size_of(run.model), run.log[-1]
         facts = {"parameters": size, "steps": last["step"], "seconds": last["seconds"]}
     except DivergedError as error:
         progress.note(str(error))

@@ -11,16 +11,17 @@ import numpy as np
 
 from minitransformer import nn
 from minitransformer.autograd import Tensor, grad
-from minitransformer.autograd.modes import grad_enabled, setting
+from minitransformer.autograd.modes import forward_only
 from minitransformer.backend import on_device_of, to_host
-from minitransformer.backend.threads import thread_pool
-from minitransformer.config import COUNT, WHOLE, checked
+from minitransformer.config_rules import ARCHITECTURES, COUNT, WHOLE, checked
 from minitransformer.data.batches import Batches, encode_pairs
 from minitransformer.errors import InputError, unknown
 from minitransformer.experiments.measuring import Pairs, Translators, chosen_pairs, each_of, quality
 from minitransformer.experiments.pruned import Pruned, model_of, rebuilt
 from minitransformer.experiments.tables import Curve
-from minitransformer.models import Model
+from minitransformer.models import EncoderDecoder, size
+from minitransformer.nn.state import size_of
+from minitransformer.parallel import Threads
 from minitransformer.tasks.translation import Translator
 
 BATCH_TOKENS = 1024
@@ -45,7 +46,7 @@ class Gated(nn.Module):
 def head_scores(translator: Translator, pairs: Pairs = None) -> ByBlock:
     """For each head, the mean over sentences of |dL/dgate|, where L is one sentence's loss."""
     model = model_of(translator)
-    model = rebuilt(model, model.config, model.state_dict())
+    model = rebuilt(translator, model.config, model.state_dict())
     blocks, like = attention_blocks(model), model.parameters()[0].data
     pairs = chosen_pairs(translator, pairs)
     examples = encode_pairs(pairs, translator.vocabulary, translator.max_length)
@@ -54,12 +55,12 @@ def head_scores(translator: Translator, pairs: Pairs = None) -> ByBlock:
     for block in blocks.values():
         block.output = Gated(block.output)
     totals = {name: np.zeros(block.heads) for name, block in blocks.items()}
-    with setting(grad_enabled, True), thread_pool(1):
+    with translator.own_parts(), forward_only(record=True), Threads(1):
         for source, target in Batches(examples, BATCH_TOKENS).epoch():
             # Each sentence has gates of its own, so one backward pass keeps their gradients apart.
             for block in blocks.values():
                 ones = on_device_of(like, np.ones((len(source), block.heads)), like.dtype)
-                block.output.gates = Tensor(ones, requires_grad=True)
+                block.output.gates = nn.Parameter(ones)
             gates = [block.output.gates for block in blocks.values()]
             for name, dgates in zip(blocks, grad(model.loss(source, target), gates), strict=True):
                 totals[name] += np.abs(to_host(dgates)).sum(axis=0)
@@ -86,7 +87,9 @@ def remove_heads(translator: Translator, heads: Mapping[str, Sequence[int]]) -> 
         counts[name] = len(kept)
     head_width = model.config.attention_shape(0)[2]
     config = replace(model.config, head_width=head_width, block_heads=tuple(counts.values()))
-    return Pruned(translator, rebuilt(model, config, weights), f"{sum(counts.values())} heads left")
+    return Pruned(
+        translator, rebuilt(translator, config, weights), f"{sum(counts.values())} heads left"
+    )
 
 
 def prune_heads(translator: Translator, keep: int, pairs: Pairs = None) -> Pruned:
@@ -125,25 +128,24 @@ def head_curve(
         for order in orders:
             rank = partial(head_scores, pairs=scored) if order == "scored" else at_random
             for number, smaller in enumerate(_fewer_and_fewer(translator, rank, fewest)):
-                size = sum(parameter.data.size for parameter in smaller.model.parameters())
-                row = {"order": order, "heads": _count(smaller), "parameters": size}
+                row = {
+                    "order": order,
+                    "heads": _count(smaller),
+                    "parameters": size_of(smaller.model),
+                }
                 rows.append(row | (quality(smaller, measured, beam) if number else whole))
     return Curve(rows, ("order", "heads"), {"sentences": len(measured), "beam": beam})
 
 
-def attention_blocks(model: Model) -> dict[str, Any]:
+def attention_blocks(model: EncoderDecoder) -> dict[str, Any]:
     """The multi-head attentions by name, in the order of `Config.block_heads`."""
     config, modules = model.config, dict(model.named_modules())
-    if config.architecture == "recurrent":
+    if "heads" in ARCHITECTURES[config.architecture].unused:
         raise InputError(
-            "A model with architecture=recurrent has no heads to score or remove. "
+            f"A model with architecture={config.architecture} has no heads to score or remove. "
             "Use architecture=transformer, or prune its weights by magnitude."
         )
-    names = [f"encoder.{i}.self_attention" for i in range(config.encoder_layers)]
-    for i in range(config.decoder_layers):
-        names += [f"decoder.{i}.self_attention", f"decoder.{i}.cross_attention"]
-    if config.architecture == "convolutional":
-        names = [name for name in names if name.endswith("cross_attention")]
+    names = size.attention_blocks(config)
     for name in names:
         if not all(hasattr(modules.get(name), part) for part in ("heads", "output")):
             raise InputError(

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from minitransformer import nn
-from minitransformer.config import Rule, checked
+from minitransformer.config_rules import Rule, checked
 from minitransformer.errors import InputError, unknown
 from minitransformer.experiments.measuring import Pairs, Translators, chosen_pairs, each_of, quality
 from minitransformer.experiments.pruned import Pruned, model_of, rebuilt
 from minitransformer.experiments.tables import Curve
-from minitransformer.models import Model
+from minitransformer.models import EncoderDecoder
 from minitransformer.nn.variants.layers import GRU
 from minitransformer.tasks.translation import Translator
 
@@ -31,7 +31,7 @@ def prune_weights(translator: Translator, keep: float, kinds: Kinds = ALL) -> Pr
         flat[smallest_first[: flat.size - round(keep * flat.size)]] = 0
         weights[name] = flat.reshape(weights[name].shape)
     how = f"{100 * keep:g}% of {' and '.join(kinds)} weights"
-    return Pruned(translator, rebuilt(model, model.config, weights), how)
+    return Pruned(translator, rebuilt(translator, model.config, weights), how)
 
 
 def weight_curve(
@@ -56,7 +56,7 @@ def weight_curve(
     return Curve(rows, ("kind", "keep"), {"sentences": len(measured), "beam": beam})
 
 
-def matrices_by_kind(model: Model) -> dict[str, list[str]]:
+def matrices_by_kind(model: EncoderDecoder) -> dict[str, list[str]]:
     """The names of the weight matrices. Biases, gains and the like are never pruned."""
     kinds: dict[str, list[str]] = {}
     groups = {f"{name}.": GROUPS[type(x)] for name, x in model.named_modules() if type(x) in GROUPS}
@@ -68,7 +68,7 @@ def matrices_by_kind(model: Model) -> dict[str, list[str]]:
     return kinds | {ALL: [name for names in kinds.values() for name in names]}
 
 
-def matrices(model: Model, kinds: Kinds = ALL) -> list[str]:
+def matrices(model: EncoderDecoder, kinds: Kinds = ALL) -> list[str]:
     known = matrices_by_kind(model)
     for kind in _listed(kinds):
         if kind not in known:

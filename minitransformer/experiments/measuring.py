@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from minitransformer.backend import device_of
-from minitransformer.backend.threads import thread_pool
 from minitransformer.data import Pair
 from minitransformer.errors import InputError
 from minitransformer.experiments.pruned import folder_of, model_of
 from minitransformer.tasks.translation import Translator
-from minitransformer.training.validation import Validation
+from minitransformer.tasks.translation.run import read_valid_pairs
+from minitransformer.tasks.translation.validation import validate
 
 Pairs = Sequence[Pair] | int | None  # pairs, or so many validation pairs, or all of those
 Translators = Translator | Sequence[Translator]  # several seeds of one model give a spread
@@ -19,16 +18,14 @@ def quality(translator: Translator, pairs: Pairs = None, beam: int = 5) -> dict[
     """`bleu`, `chrf`, `exact`, and the `loss` for each token, without label smoothing."""
     pairs = chosen_pairs(translator, pairs)
     scores = translator.score(pairs, beam)
-    on_cpu = device_of(translator.model.parameters()[0].data) == "cpu"
-    with thread_pool(translator.threads if on_cpu else 1) as pool_map:
-        loss = Validation(translator, pairs).measure(pool_map).get("valid_loss", math.nan)
+    loss = validate(translator, pairs).get("valid_loss", math.nan)
     return {"bleu": scores.bleu, "chrf": scores.chrf, "exact": scores.exact, "loss": loss}
 
 
 def chosen_pairs(translator: Translator, pairs: Pairs) -> list[Pair]:
     model_of(translator)
     if pairs is None or (isinstance(pairs, int) and pairs > 0):
-        return folder_of(translator, "Leaving out the pairs").read_valid_pairs()[:pairs]
+        return read_valid_pairs(folder_of(translator, "Leaving out the pairs"))[:pairs]
     if isinstance(pairs, Sequence) and pairs and all(map(_is_pair, pairs)):
         return list(pairs)
     raise InputError(

@@ -8,19 +8,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from minitransformer.autograd import dispatch
+from minitransformer.autograd.modes import setting
 from minitransformer.backend import device_of, seeded
 from minitransformer.config import Config
 from minitransformer.errors import InputError
-from minitransformer.models import Model, build_model
-from minitransformer.runs import Run, RunFolder
+from minitransformer.models import EncoderDecoder, build_model
+from minitransformer.models.variants import as_stored
+from minitransformer.runs import RunFolder
 from minitransformer.runs.folder import CHECKPOINT, LOCK, MODEL, VALID, VOCABULARY
-from minitransformer.tasks.translation import Translator
+from minitransformer.tasks.translation import Run, Translator
 
 
 class Pruned(Translator):
     """Translates as `parent` does, with another model. `how` says what was done to it."""
 
-    def __init__(self, parent: Translator, model: Model, how: str) -> None:
+    def __init__(self, parent: Translator, model: EncoderDecoder, how: str) -> None:
         super().__init__(
             model,
             parent.vocabulary,
@@ -29,6 +32,7 @@ class Pruned(Translator):
             threads=parent.threads,
         )
         self.max_length, self.max_beam = parent.max_length, parent.max_beam
+        self._parts = parent._parts
         self.origin: Translator = parent.origin if isinstance(parent, Pruned) else parent
         self.how: str = f"{parent.how}, {how}" if isinstance(parent, Pruned) else how
 
@@ -56,7 +60,8 @@ class Pruned(Translator):
                 valid = path.read_bytes()
             folder.write(VALID, valid)
             folder.write_arrays(MODEL, self.model.state_dict())
-        return Run(folder, self.model, self.threads)
+        with dispatch.only(self._parts):
+            return Run(folder, self.model, self.threads)
 
 
 def is_pruned(folder: RunFolder) -> bool:
@@ -71,7 +76,7 @@ def folder_of(translator: Translator, purpose: str) -> RunFolder:
     return RunFolder(origin.path)
 
 
-def model_of(translator: Translator) -> Model:
+def model_of(translator: Translator) -> EncoderDecoder:
     if not isinstance(translator, Translator):
         raise InputError(
             f"Expected a translator, from mt.train or mt.load, not a {type(translator).__name__}."
@@ -79,9 +84,13 @@ def model_of(translator: Translator) -> Model:
     return translator.model
 
 
-def rebuilt(like: Model, config: Config, weights: Mapping[str, np.ndarray]) -> Model:
-    """A new model with these weights, on the device and in the precision of `like`."""
-    with seeded(0):  # so that the weights which are about to be replaced use up no one's stream
+def rebuilt(
+    translator: Translator, config: Config, weights: Mapping[str, np.ndarray]
+) -> EncoderDecoder:
+    """A new model with these weights, and the parts, device and precision of the translator's."""
+    like = translator.model
+    # With a seed of its own, since weights that are about to be replaced should use up no stream.
+    with seeded(0), translator.own_parts(), setting(as_stored, True):
         model = build_model(config)
     if [type(part) for part in model.modules()] != [type(part) for part in like.modules()]:
         raise InputError(

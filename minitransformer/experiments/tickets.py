@@ -10,8 +10,7 @@ from dataclasses import replace
 from minitransformer import optim
 from minitransformer.autograd import Tensor
 from minitransformer.backend import Array, device_of, on_device_of, seeded
-from minitransformer.backend.threads import thread_pool
-from minitransformer.config import FRACTION, checked
+from minitransformer.config_rules import FRACTION, checked
 from minitransformer.errors import InputError
 from minitransformer.experiments.magnitude import (
     ALL,
@@ -25,7 +24,9 @@ from minitransformer.experiments.measuring import Pairs, Translators, chosen_pai
 from minitransformer.experiments.pruned import Pruned, folder_of, is_pruned, model_of
 from minitransformer.experiments.tables import Curve, Row
 from minitransformer.models import build_model
+from minitransformer.parallel import Threads
 from minitransformer.runs import RunFolder
+from minitransformer.runs.weights import rebuilding
 from minitransformer.tasks.translation import Translator
 from minitransformer.training.planning import plan_resumed_run
 from minitransformer.training.trainer import Trainer
@@ -60,16 +61,17 @@ def retrain(pruned: Translator, rewind: float = 0.05, fresh: bool = False) -> Pr
     The other weights go back to where they were after the share `rewind` of the steps, and take
     the steps that remain. With `fresh` they are drawn anew, and take all the steps.
     """
-    plan = plan_resumed_run(_trained_folder(pruned), None, None)
-    config, steps, model = plan.record.config, plan.record.steps, plan.model
-    early = int(checked("rewind", rewind, FRACTION) * steps)
-    if fresh:
-        with seeded(plan.record.seed, 1):
-            model, early = build_model(config), 0
-    device = device_of(pruned.model.parameters()[0].data)
-    parameters, weights = dict(model.to(device).named_parameters()), pruned.model.state_dict()
-    with thread_pool(pruned.threads if device == "cpu" else 1) as pool_map:
-        trainer = Trainer(model, replace(config, clip=0), plan.batches, steps, pool_map)
+    folder = _trained_folder(pruned)
+    with pruned.own_parts(), Threads(pruned.threads) as workers:
+        plan = plan_resumed_run(folder, None, None, pruned.threads)
+        config, steps, seed = plan.record.config, plan.record.steps, plan.record.seed
+        model, early = plan.model, int(checked("rewind", rewind, FRACTION) * steps)
+        if fresh:
+            with seeded(seed, 1), rebuilding(plan.record):
+                model, early = build_model(config), 0
+        device = device_of(pruned.model.parameters()[0].data)
+        parameters, weights = dict(model.to(device).named_parameters()), pruned.model.state_dict()
+        trainer = Trainer(model, plan.task, replace(config, clip=0), steps, workers, seed)
         trainer.optimizer = optimizer = Masked(trainer.optimizer, config.clip)
         while trainer.step < early:  # a run is a function of its config, so it can be replayed
             trainer.update()

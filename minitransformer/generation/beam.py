@@ -1,44 +1,49 @@
 """Beam search, for a batch of B sentences at once. With a beam of 1 it is greedy search."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from minitransformer.backend import Array, array_module, on_device_of, to_host
-from minitransformer.models.decoding import Decoder
 from minitransformer.ops.rows import row_max, row_sum
-from minitransformer.symbols import END, PAD, START
+from minitransformer.symbols import Specials
+
+
+class Decoder(Protocol):  # as in models/decoding.py
+    def step(self, tokens: np.ndarray) -> Array: ...
+    def select(self, sentences: np.ndarray, parents: np.ndarray) -> None: ...
 
 
 class Hypothesis(NamedTuple):
-    tokens: list[int]  # without START and END
-    score: float  # log-probability / length^alpha, where the length counts END
+    tokens: list[int]  # without the start and end symbols
+    score: float  # log-probability / length^alpha, where the length counts the end
 
 
 def beam_search(
-    decoder: Decoder, limits: np.ndarray, beam: int = 5, alpha: float = 1.0
+    decoder: Decoder, specials: Specials, limits: np.ndarray, beam: int = 5, alpha: float = 1.0
 ) -> list[Hypothesis]:
     """The best hypothesis for each sentence. `limits` (B,) is the most tokens that each may have.
 
     Each step extends a sentence's hypotheses by every token, and keeps the `beam` likeliest. Those
-    that chose END are finished. Nothing depends on the other sentences in the batch.
+    that chose the end symbol are finished. Nothing depends on the other sentences in the batch.
     """
     best = [Hypothesis([], -np.inf) for _ in limits]
     open_sentences = np.arange(len(limits))  # (B,): those that are still being searched
-    tokens = np.full((len(limits), 1, 1), START)  # (B, W, 1 + length): W is 1 at first
+    tokens = np.full((len(limits), 1, 1), specials.start)  # (B, W, 1 + length): W is 1 at first
     log_probability = np.zeros((len(limits), 1))  # (B, W); -inf marks an empty place in the beam
+    banned = {specials.pad, specials.start} - {specials.end, None}  # these are never output
 
     for length in range(1, limits.max() + 1):
         logits = decoder.step(tokens[:, :, -1])  # (B, W, V)
-        log_probability, parents, chosen = _likeliest_extensions(logits, log_probability, beam)
+        log_probability, parents, chosen = _best_extensions(logits, log_probability, banned, beam)
         rows = np.arange(len(tokens))[:, None]
         tokens = np.concatenate([tokens[rows, parents], chosen[:, :, None]], axis=-1)
 
-        finished = (chosen == END) | (limits[open_sentences, None] == length)  # (B, W)
+        finished = (chosen == specials.end) | (limits[open_sentences, None] == length)  # (B, W)
         for row, place in zip(*np.nonzero(finished), strict=True):
             score = log_probability[row, place] / length**alpha
             if score > best[open_sentences[row]].score:
-                text = [token for token in tokens[row, place, 1:].tolist() if token != END]
+                text = [i for i in tokens[row, place, 1:].tolist() if i != specials.end]
                 best[open_sentences[row]] = Hypothesis(text, float(score))
         log_probability[finished] = -np.inf
 
@@ -54,8 +59,8 @@ def beam_search(
     return best
 
 
-def _likeliest_extensions(
-    logits: Array, so_far: np.ndarray, beam: int
+def _best_extensions(
+    logits: Array, so_far: np.ndarray, banned: set, beam: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Log-probability, parent and token of each sentence's `beam` best extensions, each (B, W')."""
     xp, vocab_size = array_module(logits), logits.shape[-1]
@@ -63,7 +68,8 @@ def _likeliest_extensions(
     totals += on_device_of(logits, so_far[:, :, None], logits.dtype) - xp.log(
         row_sum(xp.exp(totals))
     )
-    totals[:, :, PAD] = totals[:, :, START] = -np.inf  # these two are never output
+    for token in banned:
+        totals[:, :, token] = -np.inf
     values, places = _take_largest(totals.reshape(len(totals), -1), beam)
     parents, tokens = np.divmod(places, vocab_size)
     return values, parents, tokens

@@ -1,14 +1,15 @@
-"""The Transformer and its rivals, and the step-by-step decoders that search runs them through."""
+"""The Transformer: start at transformer.py. Its rivals are in alternatives/."""
 
-from minitransformer.models.building import Model, build_model
+from minitransformer.models.building import build_model
+from minitransformer.models.encoder_decoder import EncoderDecoder
 from minitransformer.models.layers import DecoderLayer, EncoderLayer
 from minitransformer.models.masks import causal_mask, padding_mask
 from minitransformer.models.transformer import Transformer
 
 __all__ = [
     "DecoderLayer",
+    "EncoderDecoder",
     "EncoderLayer",
-    "Model",
     "Transformer",
     "build_model",
     "causal_mask",

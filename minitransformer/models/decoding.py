@@ -1,118 +1,79 @@
-"""Running the decoder one token at a time, for B sentences with W hypotheses each.
-
-The decoders hold all that changes from step to step, so the model itself keeps nothing.
-"""
-
-from functools import partial
-from typing import Protocol
+"""Running a decoder one token at a time, for B sentences with W hypotheses each."""
 
 import numpy as np
 
-from minitransformer.autograd import Tensor
-from minitransformer.backend import Array, on_device_of
-from minitransformer.models.alternatives.convolutional import Convolutional
-from minitransformer.models.alternatives.recurrent import Recurrent
-from minitransformer.models.building import Model
-from minitransformer.models.layers import DecoderLayer
-from minitransformer.models.rival_decoding import ConvolutionalDecoder, RecurrentDecoder
-from minitransformer.models.transformer import Transformer
-from minitransformer.models.variants import OUR_ATTENTIONS
+from minitransformer import nn, ops
+from minitransformer.autograd import dispatch
+from minitransformer.backend import Array, to_host
+from minitransformer.errors import warn
+from minitransformer.models.encoder_decoder import EncoderDecoder
+from minitransformer.models.variants import without_positions
 from minitransformer.nn import functional as F
+from minitransformer.nn.module import walk
 
 
-class Decoder(Protocol):
+class Decoding:
+    """It holds all that changes from step to step, so the model itself keeps nothing.
+
+    Without the cache, each step runs the whole prefix again: T²/2 positions for T tokens.
+    """
+
+    def __init__(self, model: EncoderDecoder, source: np.ndarray, cache: bool) -> None:
+        self.model = model
+        self.memory, self.mask = model.encode(source)
+        self.cache = nn.Cache(self.memory) if cache else None
+        self.prefixes = np.zeros((len(source), 1, 0), int)  # (B, W, t)
+
     def step(self, tokens: np.ndarray) -> Array:
         """Append `tokens` (B, W) to the hypotheses; return the next token's logits (B, W, V)."""
-
-    def select(self, sentences: np.ndarray, parents: np.ndarray) -> None:
-        """Keep only `sentences` (B',), and of each the hypotheses `parents` (B', W')."""
-
-
-def start_decoding(model: Model, source: np.ndarray, cache: bool = True) -> Decoder:
-    """A decoder with one empty hypothesis for each sentence of `source` (B, S)."""
-    # A cache retraces our own decoder, so it cannot stand in for one that a user wrote.
-    if cache and type(model) is Transformer and all(map(_is_our_layer, model.decoder)):
-        return CachedDecoder(model, source)
-    if cache and type(model) is Recurrent:
-        return RecurrentDecoder(model, source)
-    if cache and type(model) is Convolutional:
-        ours = _are_ours(*(layer.cross_attention for layer in model.decoder))
-        return (ConvolutionalDecoder if ours else PlainDecoder)(model, source)
-    return PlainDecoder(model, source)
-
-
-class PlainDecoder:
-    """Runs the whole prefix again at each step: T²/2 positions for a sentence of T tokens."""
-
-    def __init__(self, model: Model, source: np.ndarray) -> None:
-        self.model = model
-        self.memory, self.memory_mask = model.encode(source)
-        self.prefixes = np.zeros((len(source), 1, 0), int)  # (B, W, t)
-        self.owners = np.arange(len(source))  # (B,): the row of the memory for each sentence
-
-    def step(self, tokens: np.ndarray) -> Array:
         self.prefixes = np.concatenate([self.prefixes, tokens[..., None]], axis=-1)
-        rows = np.repeat(self.owners, tokens.shape[1])  # (B W,)
-        target = self.prefixes.reshape(len(rows), -1)  # (B W, t)
-        states = self.model.decode(target, self.memory[rows], self.memory_mask[rows])
+        target = self.prefixes.reshape(tokens.size, -1)  # (B W, t)
+        if self.cache:
+            states = self.model.decode(target[:, -1:], self.memory, self.mask, cache=self.cache)
+            self.cache.advance(1)
+        else:
+            rows = np.arange(tokens.size) // tokens.shape[1]  # each hypothesis's sentence
+            states = self.model.decode(target, self.memory[rows], self.mask[rows])
         return self.model.logits(states[:, -1]).data.reshape(*tokens.shape, -1)
 
     def select(self, sentences: np.ndarray, parents: np.ndarray) -> None:
+        """Keep only `sentences` (B',), and of each the hypotheses `parents` (B', W')."""
+        hypotheses = (sentences[:, None] * self.prefixes.shape[1] + parents).reshape(-1)
         self.prefixes = self.prefixes[sentences[:, None], parents]
-        self.owners = self.owners[sentences]
+        if len(sentences) < len(self.memory):
+            self.memory, self.mask = self.memory[sentences], self.mask[sentences]
+        if self.cache:
+            self.cache.select(hypotheses, sentences, self.memory)
 
 
-class CachedDecoder:
-    """Runs only the newest position. The causal mask means that earlier ones never change."""
-
-    def __init__(self, model: Transformer, source: np.ndarray) -> None:
-        self.model, self.position = model, 0
-        memory, self.memory_mask = model.encode(source)
-        # For each layer: the keys and values of the memory (B, H, S, K), which hypotheses share,
-        self.memories = [layer.cross_attention.keys_and_values(memory) for layer in model.decoder]
-        # and those of each hypothesis's own tokens so far (B, W, H, t, K).
-        self.pasts: dict[int, tuple[Tensor, Tensor]] = {}
-
-    def step(self, tokens: np.ndarray) -> Array:
-        model = self.model
-        x = model.embed(tokens[..., None], start=self.position)[:, :, 0]  # (B, W, D)
-        for index, layer in enumerate(model.decoder):  # as in DecoderLayer.forward
-            x = layer.around_self(x, partial(self._attend_to_past, index))
-            x = layer.around_cross(x, partial(self._attend_to_memory, index))
-            x = layer.around_feed_forward(x, layer.feed_forward)
-        self.position += 1
-        return model.logits(model.decoder_norm(x) if model.decoder_norm else x).data
-
-    def _attend_to_past(self, index: int, x: Tensor) -> Tensor:
-        attention = self.model.decoder[index].self_attention
-        x = x[:, :, None]  # (B, W, 1, D): each hypothesis is a sequence of one new token
-        k, v = attention.keys_and_values(x)
-        if index in self.pasts:
-            past_k, past_v = self.pasts[index]
-            k, v = F.concatenate([past_k, k], axis=-2), F.concatenate([past_v, v], axis=-2)
-        self.pasts[index] = k, v
-        return attention.attend(x, k, v)[:, :, 0]  # no mask: there is no future in the cache
-
-    def _attend_to_memory(self, index: int, x: Tensor) -> Tensor:
-        attention = self.model.decoder[index].cross_attention
-        # The W hypotheses of a sentence act as W queries to its one memory.
-        return attention.attend(x, *self.memories[index], self.memory_mask)
-
-    def select(self, sentences: np.ndarray, parents: np.ndarray) -> None:
-        rows, parents = (
-            on_device_of(self.memory_mask, sentences),
-            on_device_of(self.memory_mask, parents),
+def can_use_cache(model: EncoderDecoder) -> bool:
+    """Whether each part that would see only the newest token declares that this is enough."""
+    encoder = {id(getattr(model, "encoder", None))}  # which runs once, on the whole source
+    positions = (F.positional_encoding, without_positions)  # these are told where they start
+    parts = [type(x) for _, x in walk(model, seen=encoder) if callable(x) and x not in positions]
+    parts += [x.replacement for op, x in dispatch.in_force().items() if issubclass(op, ops.Op)]
+    if not all(vars(part).get("supports_cache") for part in parts):
+        return False
+    theirs = sorted({x.__name__ for x in parts if not x.__module__.startswith("minitransformer.")})
+    if theirs and not _cache_changes_nothing(model):
+        warn(
+            f"{' or '.join(theirs)} has supports_cache = True, but the cache changes the logits. "
+            "So it is not used."
         )
-        kept = (rows[:, None], parents)
-        self.pasts = {index: (k[kept], v[kept]) for index, (k, v) in self.pasts.items()}
-        if len(sentences) < len(self.memory_mask):
-            self.memories = [(k[rows], v[rows]) for k, v in self.memories]
-            self.memory_mask = self.memory_mask[rows]
+        return False
+    return True
 
 
-def _is_our_layer(layer: DecoderLayer) -> bool:
-    return type(layer) is DecoderLayer and _are_ours(layer.self_attention, layer.cross_attention)
-
-
-def _are_ours(*attentions: object) -> bool:
-    return all(type(attention) in OUR_ATTENTIONS for attention in attentions)
+def _cache_changes_nothing(model: EncoderDecoder) -> bool:
+    """A short trial, with two sentences and two hypotheses, of what a user's class declares."""
+    random, config = np.random.default_rng(0), model.config
+    source = random.integers(1, config.vocab_size, (2, min(5, config.max_length)))
+    both, tokens = [Decoding(model, source, cache) for cache in (True, False)], source[:, :1]
+    for _ in range(source.shape[1]):
+        cached, plain = (to_host(decoding.step(tokens)) for decoding in both)
+        if not np.abs(cached - plain).max() <= 1e-3 * np.abs(plain).max():
+            return False
+        for decoding in both:
+            decoding.select(np.arange(2), np.tile([tokens.shape[1] - 1, 0], (2, 1)))
+        tokens = random.integers(1, config.vocab_size, (2, 2))
+    return True

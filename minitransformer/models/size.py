@@ -1,41 +1,43 @@
-"""How large a model will be, worked out before any of it is allocated."""
+"""What a config's model would consist of, found by building it with no memory for its weights."""
 
+from minitransformer import nn
+from minitransformer.autograd import dispatch
+from minitransformer.autograd.modes import setting
 from minitransformer.config import Config
-from minitransformer.models.alternatives.convolutional import WINDOW
+from minitransformer.errors import InputError, warn
+from minitransformer.models.building import build_model
+from minitransformer.models.encoder_decoder import EncoderDecoder
+from minitransformer.nn.initial import shapes_only
+from minitransformer.nn.state import size_of
 
 
 def parameter_count(config: Config) -> int:
-    rows = config.vocab_size + (config.max_length + 1 if config.positions == "learned" else 0)
-    others = _recurrent(config) if config.architecture == "recurrent" else _residual_layers(config)
-    return rows * config.width + _attention(config) + others
+    """How many numbers the library's own model for `config` has to learn."""
+    return size_of(_outline(config))
 
 
-def _attention(config: Config) -> int:
-    heads = sum(config.block_heads or ()) or config.heads * config.attention_blocks
-    inner = heads * config.attention_shape(0)[2]  # H K, over all the blocks
-    projections = 4 * config.width * inner + 2 * inner + config.width * config.attention_blocks
-    scoring = {"additive": inner, "signed": heads}.get(config.attention, 0)
-    return projections + scoring + (heads if config.attention_weights == "sigmoid" else 0)
+def attention_blocks(config: Config) -> dict[str, type]:
+    """Each block's class, by a name such as "decoder.0.cross_attention", in the order they run."""
+    modules = _outline(config).named_modules()
+    return {name: type(x) for name, x in modules if isinstance(x, nn.MultiHeadAttention)}
 
 
-def _residual_layers(config: Config) -> int:
-    """A feed-forward block or a convolution in each layer, and all the norms."""
-    width, hidden = config.width, config.feed_forward
-    layers = config.encoder_layers + config.decoder_layers
-    if config.architecture == "convolutional":
-        sublayer = 2 * width * (WINDOW * width + 1)
-    else:
-        sublayer = 2 * width * hidden + hidden + width
-    norms = config.attention_blocks + layers + (2 if config.norm == "pre" else 0)
-    return layers * sublayer + 2 * width * norms
+def warn_of_ignored_settings(model: EncoderDecoder) -> None:
+    """A user's layer may build the paper's attention, whatever the config asks for."""
+    built, config = dict(model.named_modules()), model.config
+    for name, kind in attention_blocks(config).items():
+        is_variant = kind is not nn.MultiHeadAttention and not dispatch.is_overridden(kind)
+        if is_variant and name in built and not isinstance(built[name], kind):
+            return warn(
+                f"attention={config.attention} and positions={config.positions} ask for a "
+                f"{kind.__name__}, but your own layer builds a {type(built[name]).__name__} "
+                f"as {name}. Unless that does the same, the setting has no effect there."
+            )
 
 
-def _recurrent(config: Config) -> int:
-    width = config.width
-
-    def gru(state: int) -> int:
-        return 3 * state * (width + 1 + state)
-
-    grus = config.encoder_layers * 2 * gru(width // 2) + config.decoder_layers * gru(width)
-    bridge, norm = width * width + width, 2 * width
-    return grus + bridge + norm
+def _outline(config: Config) -> nn.Module:
+    try:
+        with setting(shapes_only, True), dispatch.only({}):
+            return build_model(config)
+    except ValueError as error:  # NumPy cannot even count so many entries
+        raise InputError(f"This model would have far too many parameters ({error}).") from error

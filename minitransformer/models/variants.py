@@ -1,39 +1,52 @@
-"""The attention and the positions that a config asks for. By default they are the paper's."""
+"""What a config may ask for in place of the paper's parts. Each gives None for the paper's own."""
 
 import math
 from collections.abc import Callable
-
-import numpy as np
+from contextvars import ContextVar
 
 from minitransformer import nn
-from minitransformer.autograd import Tensor
-from minitransformer.backend import host_generator
+from minitransformer.autograd import Tensor, dispatch
 from minitransformer.config import Config
 from minitransformer.errors import InputError
 from minitransformer.nn import functional as F
+from minitransformer.nn import initial
 from minitransformer.nn.variants.attention import AdditiveAttention, DotAttention, SignedAttention
 
-OUR_ATTENTIONS = (nn.MultiHeadAttention, DotAttention, AdditiveAttention, SignedAttention)
+Sizes = tuple[int, int, int]  # D, H and K
+
+as_stored = ContextVar("as_stored", default=False)  # while the model of a saved run is rebuilt
 
 
-def attention_for(config: Config, block: int, cross: bool = False) -> nn.MultiHeadAttention:
-    shape = config.attention_shape(block)
-    # A distance between a place in the target and a place in the source would mean nothing.
-    rotary = config.positions == "rotary" and not cross
+def other_attention(config: Config, shape: Sizes) -> nn.MultiHeadAttention | None:
+    return _attention(config, shape, rotary=config.positions == "rotary")
+
+
+def other_cross_attention(config: Config, shape: Sizes) -> nn.MultiHeadAttention | None:
+    """Never rotary: a distance between places in the target and the source would mean nothing."""
+    return _attention(config, shape, rotary=False)
+
+
+def _attention(config: Config, shape: Sizes, rotary: bool) -> nn.MultiHeadAttention | None:
     if config.attention == "additive":
         return AdditiveAttention(*shape, sigmoid=config.attention_weights == "sigmoid")
     if config.attention == "signed":
         return SignedAttention(*shape, rotary=rotary)
-    if config.attention == "dot" or rotary:
-        return DotAttention(*shape, scaled=config.attention == "scaled_dot", rotary=rotary)
-    return nn.MultiHeadAttention(*shape)
+    if config.attention == "dot":
+        return DotAttention(*shape, scaled=False, rotary=rotary)
+    if rotary and dispatch.is_overridden(nn.MultiHeadAttention) and not as_stored.get():
+        raise InputError(
+            "positions=rotary needs a self-attention of the library's, so your override of "
+            "nn.MultiHeadAttention would replace only the cross-attention. Choose other positions. "
+            "Or override ops.Attention, which is given q and k once they have been turned."
+        )
+    return DotAttention(*shape, scaled=True, rotary=True) if rotary else None
 
 
-def positions_for(config: Config) -> Callable[[Tensor, int], Tensor]:
+def other_positions(config: Config) -> Callable[[Tensor, int], Tensor] | None:
     """What scales embeddings (..., T, D) by √D and adds positions, given the first position."""
     if config.positions == "learned":
         return LearnedPositions(config.max_length + 1, config.width)  # with START or END
-    return F.positional_encoding if config.positions == "sinusoidal" else without_positions
+    return None if config.positions == "sinusoidal" else without_positions
 
 
 def without_positions(x: Tensor, start: int = 0) -> Tensor:
@@ -41,9 +54,10 @@ def without_positions(x: Tensor, start: int = 0) -> Tensor:
 
 
 class LearnedPositions(nn.Module):
+    supports_cache = True
+
     def __init__(self, length: int, width: int) -> None:
-        table = host_generator().standard_normal((length, width), np.float32)
-        self.table = nn.Parameter(table * math.sqrt(0.5))  # as large as the sinusoids
+        self.table = initial.normal(length, width, times=math.sqrt(0.5))  # as large as sinusoids
 
     def forward(self, x: Tensor, start: int = 0) -> Tensor:
         return F.learned_positions(x, self.table, start)

@@ -1,6 +1,7 @@
 """Modules with parameters. Their stateless forms are in `nn.functional`."""
 
 from minitransformer.nn.attention import MultiHeadAttention
+from minitransformer.nn.cache import Cache
 from minitransformer.nn.layers import (
     Dropout,
     Embedding,
@@ -14,6 +15,7 @@ from minitransformer.nn.layers import (
 from minitransformer.nn.module import Module, Parameter
 
 __all__ = [
+    "Cache",
     "Dropout",
     "Embedding",
     "FeedForward",

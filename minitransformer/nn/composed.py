@@ -1,63 +1,21 @@
 """Each fused op again, composed of smaller ops, so that the engine derives its backward pass.
 
-A twin takes the same arguments as its op and gives the same numbers, more slowly. It runs instead
-of the op when one of its parts is overridden: that is how a student's softmax gets inside
-attention and the loss.
+A composed form takes the same arguments as its op and gives the same numbers, more slowly. `apply`
+runs it instead of the op when one of its parts is overridden: that is how a student's softmax gets
+inside attention and the loss.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from contextvars import ContextVar
-from typing import Any, NamedTuple
 
 from minitransformer import ops
 from minitransformer.autograd import Tensor, apply, as_tensor
-from minitransformer.autograd.dispatch import overrides
-from minitransformer.autograd.modes import setting
+from minitransformer.autograd.dispatch import COMPOSED, Composed
 from minitransformer.backend import Array, array_module
+from minitransformer.ops.activations import A, B
 from minitransformer.ops.cross_entropy import counted_rows
-from minitransformer.ops.positions import sinusoids_for, table_rows
+from minitransformer.ops.learned_positions import table_rows
+from minitransformer.ops.positions import sinusoids_for
 from minitransformer.ops.rows import row_max
-
-_attention_weights: ContextVar[list[Tensor] | None] = ContextVar("attention_weights", default=None)
-
-
-def run(op: type[ops.Op], *inputs: Tensor | None, **options: Any) -> Tensor:
-    """Apply `op`, or its twin if a part is overridden or the attention weights are wanted."""
-    wanted = op is ops.Attention and is_recording()
-    if wanted and op in overrides.get():  # the user's op keeps its weights to itself,
-        attention(*inputs, **options)  # type: ignore[arg-type]  # so work them out beside it
-    elif wanted or _has_overridden_part(op):
-        return COMPOSED[op].function(*inputs, **options)
-    return apply(op, *inputs, **options)
-
-
-def record_attention() -> AbstractContextManager[Any]:
-    """Collect the (..., T, S) weights of each attention in the block, as tensors in the graph."""
-    return setting(_attention_weights, [])
-
-
-def is_recording() -> bool:
-    return _attention_weights.get() is not None
-
-
-def recorded(weights: Tensor) -> Tensor:
-    """`weights`, which inside `record_attention` also join its list."""
-    if (collected := _attention_weights.get()) is not None:
-        collected.append(weights)
-    return weights
-
-
-def _has_overridden_part(op: type[ops.Op]) -> bool:
-    active = overrides.get()
-    return bool(active) and op not in active and any(part in active for part in _all_parts(op))
-
-
-def _all_parts(op: type[ops.Op]) -> Iterator[type[ops.Op]]:
-    for part in COMPOSED[op].parts if op in COMPOSED else ():
-        yield part
-        yield from _all_parts(part)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -74,17 +32,29 @@ def softmax(x: Tensor) -> Tensor:
     return e / e.sum(axis=-1, keepdims=True)
 
 
+def log_softmax(x: Tensor) -> Tensor:
+    # log(softmax) is -inf where a probability rounds to 0. The largest probability never does, and
+    # it gives all the others: log p[j] = x[j] - x[top] + log p[top].
+    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    at_top = (array_module(x.data).arange(len(rows)), rows.data.argmax(axis=-1))
+    log_top = apply(ops.Softmax, rows)[at_top].log()  # (N,)
+    return (rows - rows[at_top][:, None] + log_top[:, None]).reshape(x.shape)
+
+
 def attention(q: Tensor, k: Tensor, v: Tensor, *, mask: Array | None = None) -> Tensor:
-    scores = q @ k.mT / math.sqrt(q.shape[-1])
-    return recorded(masked_softmax(scores, mask)) @ v
+    return attention_weights(q, k, mask) @ v
+
+
+def attention_weights(q: Tensor, k: Tensor, mask: Array | None) -> Tensor:
+    return masked_softmax(q @ k.mT / math.sqrt(q.shape[-1]), mask)
 
 
 def masked_softmax(scores: Tensor, mask: Array | None) -> Tensor:
     if mask is None:
-        return run(ops.Softmax, scores)
+        return apply(ops.Softmax, scores)
     # A finite value, because a plain softmax turns a row of -inf into NaN. It spreads such an
     # empty row evenly instead, and the second line zeroes it.
-    weights = run(ops.Softmax, apply(ops.MaskedFill, scores, mask=~mask, value=-1e30))
+    weights = apply(ops.Softmax, scores.masked_fill(mask == 0, -1e30))
     return weights * mask.any(axis=-1, keepdims=True)
 
 
@@ -119,33 +89,42 @@ def dropout(x: Tensor, *, keep: Array) -> Tensor:
 
 
 def residual_dropout(x: Tensor, branch: Tensor, *, keep: Array) -> Tensor:
-    return x + run(ops.Dropout, branch, keep=keep)
+    return x + apply(ops.Dropout, branch, keep=keep)
 
 
 def cross_entropy(
     logits: Tensor, *, targets: Array, ignore_index: int | None = None, label_smoothing: float = 0.0
 ) -> Tensor:
-    counted, at_target = counted_rows(targets, ignore_index)
-    # log(softmax) is -inf where a probability rounds to 0. The largest probability never does, and
-    # it gives all the others: log p[j] = logits[j] - (logits[top] - log p[top]).
-    at_top = (array_module(targets).arange(len(targets)), logits.data.argmax(axis=-1))
-    log_total = logits[at_top] - run(ops.Softmax, logits)[at_top].log()  # (N,)
-    losses = log_total - (1 - label_smoothing) * logits[at_target]
-    if label_smoothing:
-        losses = losses - label_smoothing * logits.mean(axis=-1)
-    return apply(ops.MaskedFill, losses, mask=~counted, value=0.0).sum()
+    return row_losses(logits, targets, ignore_index, label_smoothing).sum()
+
+
+def row_losses(logits: Tensor, targets: Array, ignored: int | None, smoothing: float) -> Tensor:
+    counted, at_target = counted_rows(targets, ignored)
+    log_p = apply(ops.LogSoftmax, logits)
+    losses = -(1 - smoothing) * log_p[at_target]
+    if smoothing:
+        losses = losses - smoothing * log_p.mean(axis=-1)
+    return losses.masked_fill(~counted, 0.0)
 
 
 def linear_cross_entropy(
     x: Tensor, weight: Tensor, *, targets: Array, label_smoothing: float = 0.0
 ) -> Tensor:
-    logits = run(ops.Linear, x, weight, None)
+    logits = apply(ops.Linear, x, weight, None)
     options = {"targets": targets, "ignore_index": None, "label_smoothing": label_smoothing}
-    return run(ops.CrossEntropy, logits, **options)
+    return apply(ops.CrossEntropy, logits, **options)
 
 
 def sigmoid(x: Tensor) -> Tensor:
     return (x * 0.5).tanh() * 0.5 + 0.5
+
+
+def silu(x: Tensor) -> Tensor:
+    return x * apply(ops.Sigmoid, x)
+
+
+def tanh_gelu(x: Tensor) -> Tensor:
+    return x * apply(ops.Sigmoid, A * (x + B * x * x * x))
 
 
 def additive_scores(q: Tensor, k: Tensor, w: Tensor) -> Tensor:
@@ -163,11 +142,11 @@ def rotary(x: Tensor, *, start: int = 0) -> Tensor:
 def gru(x: Tensor, h0: Tensor, weight: Tensor, *, mask: Array | None = None) -> Tensor:
     D, h, states = h0.shape[-1], h0, []
     for t in range(x.shape[1]):
-        x_t, u = x[:, t], run(ops.Linear, h, weight, None)
-        gates = run(ops.Sigmoid, x_t[:, : 2 * D] + u[:, : 2 * D])
+        x_t, u = x[:, t], apply(ops.Linear, h, weight, None)
+        gates = apply(ops.Sigmoid, x_t[:, : 2 * D] + u[:, : 2 * D])
         r, z = gates[:, :D], gates[:, D:]
         if mask is not None:
-            z = apply(ops.MaskedFill, z, mask=~mask[:, t, None], value=1.0)
+            z = z.masked_fill(mask[:, t, None] == 0, 1.0)
         h = (1 - z) * (x_t[:, 2 * D :] + r * u[:, 2 * D :]).tanh() + z * h
         states.append(h[:, None])
     return apply(ops.Concatenate, *states, axis=1)
@@ -180,19 +159,14 @@ def gated_convolution(
     before, after = (as_tensor(xp.zeros((*batch, rows, D)), like=x) for rows in padding)
     padded, window = apply(ops.Concatenate, before, x, after, axis=-2), weight.shape[1] // D
     shifted = [padded[..., i : i + padded.shape[-2] - window + 1, :] for i in range(window)]
-    u = run(ops.Linear, apply(ops.Concatenate, *shifted, axis=-1), weight, bias)
-    return u[..., :out] * run(ops.Sigmoid, u[..., out:])
-
-
-class Composed(NamedTuple):
-    function: Callable[..., Tensor]
-    parts: tuple[type[ops.Op], ...]  # the ops that it runs itself
+    u = apply(ops.Linear, apply(ops.Concatenate, *shifted, axis=-1), weight, bias)
+    return u[..., :out] * apply(ops.Sigmoid, u[..., out:])
 
 
 _MEAN = (ops.Sum, ops.Divide)
 _ARITHMETIC = (ops.Subtract, ops.Multiply, *_MEAN)
 _GATED = (ops.Index, ops.Concatenate, ops.Linear, ops.Sigmoid, ops.Multiply)
-COMPOSED: dict[type[ops.Op], Composed] = {
+COMPOSED |= {
     ops.Linear: Composed(linear, (ops.Reshape, ops.Transpose, ops.MatMul, ops.Add)),
     ops.ReLU: Composed(relu, (ops.Multiply,)),
     ops.Softmax: Composed(softmax, (ops.Subtract, ops.Exp, *_MEAN)),
@@ -209,11 +183,16 @@ COMPOSED: dict[type[ops.Op], Composed] = {
     ),
     ops.Dropout: Composed(dropout, (ops.Multiply,)),
     ops.ResidualDropout: Composed(residual_dropout, (ops.Dropout, ops.Add)),
+    ops.LogSoftmax: Composed(
+        log_softmax, (ops.Reshape, ops.Softmax, ops.Index, ops.Log, ops.Subtract, ops.Add)
+    ),
     ops.CrossEntropy: Composed(
-        cross_entropy, (ops.Softmax, ops.Index, ops.Log, ops.MaskedFill, *_ARITHMETIC)
+        cross_entropy, (ops.LogSoftmax, ops.Index, ops.MaskedFill, *_ARITHMETIC)
     ),
     ops.LinearCrossEntropy: Composed(linear_cross_entropy, (ops.Linear, ops.CrossEntropy)),
     ops.Sigmoid: Composed(sigmoid, (ops.Multiply, ops.Tanh, ops.Add)),
+    ops.SiLU: Composed(silu, (ops.Sigmoid, ops.Multiply)),
+    ops.TanhGELU: Composed(tanh_gelu, (ops.Sigmoid, ops.Multiply, ops.Add)),
     ops.AdditiveScores: Composed(
         additive_scores, (ops.Index, ops.Add, ops.Tanh, ops.Multiply, ops.Sum)
     ),

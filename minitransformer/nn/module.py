@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
-import numpy as np
-
 from minitransformer.autograd import Replaceable, Tensor
-from minitransformer.backend import Array, choose_device, on_device_of, to_device, to_host
-from minitransformer.errors import InputError
+from minitransformer.autograd.modes import in_place, setting
+from minitransformer.autograd.updates import assigned
+from minitransformer.errors import warn
+from minitransformer.nn.state import HasState
 
 Self = TypeVar("Self", bound="Module")
+
+read_only = ContextVar("read_only", default=False)  # while threads share the modules
+
+
+class ReadOnlyModule(BaseException):
+    """A module that threads share tried to store something. parallel/threads.py catches this."""
 
 
 class Parameter(Tensor):
@@ -20,8 +27,11 @@ class Parameter(Tensor):
     def __init__(self, data: Any, requires_grad: bool = True) -> None:
         super().__init__(data, requires_grad)
 
+    def _is_weight(self) -> bool:
+        return True  # even while it is frozen
 
-class Module(metaclass=Replaceable):
+
+class Module(HasState, metaclass=Replaceable):
     """Subclasses store parameters and modules as attributes (or in lists), and define `forward`."""
 
     training = True  # dropout acts only while this is set
@@ -29,71 +39,56 @@ class Module(metaclass=Replaceable):
     forward: Callable[..., Any]
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
-        return self.forward(*inputs, **options)
+        if not in_place.get():
+            return self.forward(*inputs, **options)
+        with setting(in_place, False):  # under no_grad too, `h = self.bias; h += x` moves no weight
+            return self.forward(*inputs, **options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if read_only.get():
+            raise ReadOnlyModule(f"{type(self).__name__} stores self.{name}")
+        if type(value) is Tensor and isinstance(old := vars(self).get(name), Parameter):
+            value = assigned(f"{type(self).__name__}.{name}", old, value)
+        super().__setattr__(name, value)
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Each parameter once, even if it is tied, with a name such as "encoder.0.norm.gain"."""
-        return [(name, x) for name, x in _walk("", self, set()) if isinstance(x, Parameter)]
+        weights = [(name, x) for name, x in walk(self) if isinstance(x, Tensor) and x._is_weight()]
+        for name in (name for name, x in weights if not isinstance(x, Parameter)):
+            warn(f"{name} needs a gradient, but only an nn.Parameter is trained and saved.")
+        return [(name, x) for name, x in weights if isinstance(x, Parameter)]
 
     def parameters(self) -> list[Parameter]:
+        """What an optimiser takes: the parameters without their names."""
         return [parameter for _, parameter in self.named_parameters()]
 
     def named_modules(self) -> list[tuple[str, Module]]:
-        return [(name, x) for name, x in _walk("", self, set()) if isinstance(x, Module)]
+        """This module, named "", and then each that it holds."""
+        return [(name, x) for name, x in walk(self) if isinstance(x, Module)]
 
     def modules(self) -> list[Module]:
+        """The modules without their names."""
         return [module for _, module in self.named_modules()]
 
     def train(self: Self, mode: bool = True) -> Self:
+        """Turn dropout on, here and in every module inside."""
         for module in self.modules():
             module.training = mode
         return self
 
     def eval(self: Self) -> Self:
+        """Turn dropout off, here and in every module inside."""
         return self.train(False)
 
     def zero_grad(self) -> None:
+        """Forget the gradients, which each `backward` would otherwise add to."""
         for parameter in self.parameters():
             parameter.grad = None
 
-    def to(self: Self, device: str) -> Self:
-        """Move the parameters to "cpu", to "cuda", or with "auto" to a GPU if one works."""
-        name = choose_device(device).name
-        return self._convert(lambda array: to_device(array, name))
 
-    def double(self: Self) -> Self:
-        """Turn the parameters into float64, for when exactness matters more than speed."""
-        return self._convert(lambda array: array.astype(np.float64))
-
-    def _convert(self: Self, convert: Callable[[Array], Array]) -> Self:
-        for parameter in self.parameters():
-            parameter.data = convert(parameter.data)
-            parameter.grad = None if parameter.grad is None else convert(parameter.grad)
-        return self
-
-    def state_dict(self) -> dict[str, np.ndarray]:
-        """A copy of each parameter, on the host."""
-        return {name: to_host(x.data).copy() for name, x in self.named_parameters()}
-
-    def load_state_dict(self, state: Mapping[str, Array]) -> None:
-        """Copy `state` into the parameters. If it does not fit, nothing is changed."""
-        parameters = dict(self.named_parameters())
-        problems = [f"{name} is missing" for name in parameters if name not in state]
-        problems += [f"{name} is not in the model" for name in state if name not in parameters]
-        problems += [
-            f"{name} has shape {state[name].shape} instead of {x.shape}"
-            for name, x in parameters.items()
-            if name in state and state[name].shape != x.shape
-        ]
-        if problems:
-            more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
-            raise InputError(f"The weights do not fit the model: {'; '.join(problems[:3])}{more}.")
-        for name, x in parameters.items():
-            x.data = on_device_of(x.data, state[name], x.dtype).copy()
-
-
-def _walk(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, object]]:
+def walk(value: object, name: str = "", seen: set[int] | None = None) -> Iterator[tuple[str, Any]]:
     """`value` and all that it holds, each object once, with dotted names."""
+    seen = set() if seen is None else seen
     if id(value) in seen:
         return
     seen.add(id(value))
@@ -103,4 +98,4 @@ def _walk(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, objec
         children = dict(enumerate(children))
     if isinstance(children, dict):
         for key, child in children.items():
-            yield from _walk(f"{name}.{key}" if name else str(key), child, seen)
+            yield from walk(child, f"{name}.{key}" if name else str(key), seen)

@@ -1,5 +1,6 @@
 """Forward and backward passes on plain arrays, one file for each derivation."""
 
+from minitransformer.ops.activations import GELU, SiLU, TanhGELU
 from minitransformer.ops.additive_scores import AdditiveScores
 from minitransformer.ops.arithmetic import (
     Add,
@@ -15,15 +16,18 @@ from minitransformer.ops.arithmetic import (
 )
 from minitransformer.ops.attention import Attention
 from minitransformer.ops.convolution import GatedConvolution
-from minitransformer.ops.cross_entropy import CrossEntropy, LinearCrossEntropy
+from minitransformer.ops.cross_entropy import CrossEntropy
 from minitransformer.ops.dropout import Dropout, ResidualDropout
 from minitransformer.ops.embedding import Embedding
 from minitransformer.ops.gru import GRU
 from minitransformer.ops.layer_norm import LayerNorm
+from minitransformer.ops.learned_positions import LearnedFrequencies, LearnedPositions
 from minitransformer.ops.linear import Linear
+from minitransformer.ops.linear_cross_entropy import LinearCrossEntropy
+from minitransformer.ops.log_softmax import LogSoftmax
 from minitransformer.ops.movement import Concatenate, Index, MaskedFill, Reshape, Transpose
 from minitransformer.ops.op import Op
-from minitransformer.ops.positions import LearnedFrequencies, LearnedPositions, PositionalEncoding
+from minitransformer.ops.positions import PositionalEncoding
 from minitransformer.ops.reductions import Max, Sum
 from minitransformer.ops.relu import ReLU
 from minitransformer.ops.rotary import Rotary
@@ -40,6 +44,7 @@ __all__ = [
     "Dropout",
     "Embedding",
     "Exp",
+    "GELU",
     "GRU",
     "GatedConvolution",
     "Index",
@@ -49,6 +54,7 @@ __all__ = [
     "Linear",
     "LinearCrossEntropy",
     "Log",
+    "LogSoftmax",
     "MaskedFill",
     "MatMul",
     "Max",
@@ -60,11 +66,13 @@ __all__ = [
     "Reshape",
     "ResidualDropout",
     "Rotary",
+    "SiLU",
     "Sigmoid",
     "Sin",
     "Softmax",
     "Subtract",
     "Sum",
     "Tanh",
+    "TanhGELU",
     "Transpose",
 ]

@@ -6,6 +6,8 @@ from minitransformer.ops.op import Op
 
 
 class Add(Op):
+    """y = a + b"""
+
     def forward(self, a: Array, b: Array) -> Array:
         self.a_shape, self.b_shape = a.shape, b.shape
         return a + b
@@ -15,6 +17,8 @@ class Add(Op):
 
 
 class Subtract(Op):
+    """y = a - b"""
+
     def forward(self, a: Array, b: Array) -> Array:
         self.a_shape, self.b_shape = a.shape, b.shape
         return a - b
@@ -24,6 +28,8 @@ class Subtract(Op):
 
 
 class Multiply(Op):
+    """y = a * b, entry by entry"""
+
     def forward(self, a: Array, b: Array) -> Array:
         self.a, self.b = a, b
         return a * b
@@ -35,6 +41,8 @@ class Multiply(Op):
 
 
 class Divide(Op):
+    """y = a / b"""
+
     def forward(self, a: Array, b: Array) -> Array:
         self.a_shape, self.b, self.y = a.shape, b, a / b
         return self.y
@@ -46,6 +54,8 @@ class Divide(Op):
 
 
 class Power(Op):
+    """y = a ** b"""
+
     def forward(self, a: Array, b: Array) -> Array:
         self.a, self.b, self.y = a, b, a**b
         return self.y
@@ -77,6 +87,8 @@ class MatMul(Op):
 
 
 class Exp(Op):
+    """y = exp(x)"""
+
     def forward(self, x: Array) -> Array:
         self.y = array_module(x).exp(x)
         return self.y
@@ -86,6 +98,8 @@ class Exp(Op):
 
 
 class Log(Op):
+    """y = ln(x)"""
+
     def forward(self, x: Array) -> Array:
         self.x = x
         return array_module(x).log(x)
@@ -95,6 +109,8 @@ class Log(Op):
 
 
 class Sin(Op):
+    """y = sin(x)"""
+
     def forward(self, x: Array) -> Array:
         self.x = x
         return array_module(x).sin(x)
@@ -104,6 +120,8 @@ class Sin(Op):
 
 
 class Tanh(Op):
+    """y = tanh(x)"""
+
     def forward(self, x: Array) -> Array:
         self.y = array_module(x).tanh(x)
         return self.y

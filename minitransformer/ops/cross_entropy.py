@@ -1,12 +1,8 @@
 """The loss. Derivation: docs/derivations/cross-entropy.md."""
 
-import numpy as np
-
 from minitransformer.backend import Array, array_module
 from minitransformer.ops.op import Op
-from minitransformer.ops.rows import row_max, row_mean, row_sum, sum_of_rows
-
-LOGITS_IN_A_BLOCK = 4_000_000  # 16 MB of float32, which a processor's cache can hold
+from minitransformer.ops.rows import row_max, row_mean, row_sum
 
 
 class CrossEntropy(Op):
@@ -43,54 +39,9 @@ class CrossEntropy(Op):
         return dlogits
 
 
-class LinearCrossEntropy(Op):
-    """CrossEntropy(x Wᵀ) for x (N, D) and W (V, D), without ever holding all N × V logits.
-
-    The logits are by far the largest array of a small translator. So this op takes a block of rows
-    at a time, and while the block's logits are still in the cache it works out its gradients too.
-    It can, because the loss is one number: `backward` has only to scale them by dy.
-    """
-
-    def forward(
-        self, x: Array, weight: Array, *, targets: Array, label_smoothing: float = 0.0
-    ) -> Array:
-        xp, smoothing, vocab_size = array_module(x), label_smoothing, len(weight)
-        # The ε / V in q is the same for every word, so its share needs no logits at all.
-        x_sum, weight_sum = sum_of_rows(x), sum_of_rows(weight)  # (D,) and (D,)
-        loss = -smoothing / vocab_size * (x_sum * weight_sum).sum()  # (9)
-        self.dx = xp.empty_like(x)
-        self.dweight = -smoothing / vocab_size * x_sum  # (12) one row, the same for every word
-
-        for block in _blocks(x, vocab_size):
-            at_target = (xp.arange(len(targets[block])), targets[block])
-            logits = x[block] @ weight.T  # (8) (n, V)
-            target_logits = logits[at_target]
-            largest = row_max(logits)
-            logits -= largest
-            e = xp.exp(logits, out=logits)
-            total = row_sum(e)
-            loss += (largest + xp.log(total)).sum() - (1 - smoothing) * target_logits.sum()  # (9)
-            if any(self.needs_input_grad):
-                # Now dlogits is e / total, but the smaller (n, D) arrays take the division.
-                e[at_target] -= (1 - smoothing) * total[:, 0]  # (10)
-                self.dx[block] = e @ weight / total - smoothing / vocab_size * weight_sum  # (11)
-                self.dweight = e.T @ (x[block] / total) + self.dweight  # (12)
-            del logits, e  # so that the next block can have their memory
-        return loss
-
-    def backward(self, dy: Array) -> tuple[Array, Array]:
-        return dy * self.dx, dy * self.dweight
-
-
 def counted_rows(targets: Array, ignore_index: int | None) -> tuple[Array, tuple[Array, Array]]:
     """Which rows count (N,), and the index that picks each row's target out of an (N, V) array."""
     xp = array_module(targets)
     counted = xp.ones(len(targets), bool) if ignore_index is None else targets != ignore_index
     # An ignored target, such as -100, may be no column at all, so those rows pick column 0.
     return counted, (xp.arange(len(targets)), xp.where(counted, targets, 0))
-
-
-def _blocks(x: Array, vocab_size: int) -> list[slice]:
-    """Slices that cut the rows of x into equal blocks. A GPU is fastest with a single one."""
-    count = 1 + len(x) * vocab_size // LOGITS_IN_A_BLOCK if array_module(x) is np else 1
-    return [slice(len(x) * i // count, len(x) * (i + 1) // count) for i in range(count)]

@@ -8,6 +8,8 @@ from minitransformer.ops.op import Op
 
 
 class Reshape(Op):
+    """The entries of x, in the same order but another `shape`."""
+
     def forward(self, x: Array, *, shape: Shape) -> Array:
         self.x_shape = x.shape
         return x.reshape(shape)
@@ -17,6 +19,8 @@ class Reshape(Op):
 
 
 class Transpose(Op):
+    """x with its axes in the order `axes`."""
+
     def forward(self, x: Array, *, axes: tuple[int, ...]) -> Array:
         y = x.transpose(axes)
         self.axes = [axis % x.ndim for axis in axes]  # -1 is the last axis
@@ -45,6 +49,8 @@ class Index(Op):
 
 
 class Concatenate(Op):
+    """The parts end to end along `axis`."""
+
     def forward(self, *parts: Array, axis: int = 0) -> Array:
         y = array_module(parts[0]).concatenate(parts, axis=axis)
         self.axis, self.lengths = axis, [part.shape[axis] for part in parts]
@@ -63,4 +69,4 @@ class MaskedFill(Op):
         return array_module(x).where(mask, x.dtype.type(value), x)
 
     def backward(self, dy: Array) -> Array:
-        return unbroadcast(dy * ~self.mask, self.x_shape)
+        return unbroadcast(array_module(dy).where(self.mask, dy.dtype.type(0), dy), self.x_shape)

@@ -9,6 +9,8 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 
 
 class Sum(Op):
+    """The sum along `axis`, or of all the entries."""
+
     def forward(self, x: Array, *, axis: Axis = None, keepdims: bool = False) -> Array:
         y = x.sum(axis=axis, keepdims=True)
         self.x_shape, self.kept_shape = x.shape, y.shape

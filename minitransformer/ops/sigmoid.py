@@ -10,6 +10,8 @@ def sigmoid(x: Array) -> Array:
 
 
 class Sigmoid(Op):
+    """y = 1 / (1 + exp(-x))"""
+
     def forward(self, x: Array) -> Array:
         self.y = sigmoid(x)
         return self.y

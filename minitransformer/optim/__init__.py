@@ -1,7 +1,16 @@
 """Optimisers, gradient clipping and learning-rate schedules."""
 
+from minitransformer.optim.base import Optimizer
 from minitransformer.optim.clipping import clip_grad_norm_
-from minitransformer.optim.optimizers import SGD, Adam, Optimizer
-from minitransformer.optim.schedules import linear_schedule, paper_schedule
+from minitransformer.optim.optimizers import SGD, Adam
+from minitransformer.optim.schedules import cosine_schedule, linear_schedule, paper_schedule
 
-__all__ = ["Adam", "Optimizer", "SGD", "clip_grad_norm_", "linear_schedule", "paper_schedule"]
+__all__ = [
+    "Adam",
+    "Optimizer",
+    "SGD",
+    "clip_grad_norm_",
+    "cosine_schedule",
+    "linear_schedule",
+    "paper_schedule",
+]

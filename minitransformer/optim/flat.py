@@ -5,7 +5,7 @@ So do Adam's two averages, which keeps `state_dict` as it is: a run can move bet
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ from minitransformer.cuda.choice import usable
 from minitransformer.cuda.fused import empty, floats
 from minitransformer.cuda.launcher import THREADS, launch
 from minitransformer.cuda.self_checks import require_close
+from minitransformer.optim.base import Optimizer
 from minitransformer.optim.clipping import clip_grad_norm_
-from minitransformer.optim.optimizers import Adam, Optimizer
+from minitransformer.optim.optimizers import Adam
 
 MOST_BLOCKS = 1024  # that share the gradient's length between them; enough to fill any GPU
 
@@ -25,7 +26,7 @@ MOST_BLOCKS = 1024  # that share the gradient's length between them; enough to f
 class FlatAdam:
     """Takes the steps of `adam`. Unlike `adam.step`, it changes the weights in place."""
 
-    def __init__(self, adam: Adam) -> None:
+    def __init__(self, adam: Any) -> None:
         self.adam, self.xp = adam, array_module(adam.params[0].data)
         # Matrices go first, so that weight decay applies up to one place in the array.
         self.order = sorted(range(len(adam.params)), key=lambda i: adam.params[i].ndim < 2)
@@ -40,9 +41,9 @@ class FlatAdam:
         fits = type(optimizer) is Adam and floats(*weights)
         return fits and usable("Adam", check_flat_adam, weights[0])
 
-    def flattened(self, gradients: Mapping[Tensor, Array]) -> Array:
+    def flattened(self, gradients: Sequence[Array]) -> Array:
         """The gradients of all the parameters as one new array, in the order of the weights."""
-        return self.xp.concatenate([gradients[self.adam.params[i]].ravel() for i in self.order])
+        return self.xp.concatenate([gradients[i].ravel() for i in self.order])
 
     def step(self, grad: Array, loss: Array, tokens: int, clip: float = 0.0) -> Array:
         """Update, given a loss and a flat gradient that are sums over `tokens` tokens.
@@ -105,7 +106,7 @@ def check_flat_adam(xp: Any) -> None:
     plain, flat = adam(weights), FlatAdam(adam([upload(weight) for weight in weights]))
     for size in (1.0, 0.01):
         sums = [size * random.standard_normal(weight.shape) for weight in weights]
-        grad = flat.flattened(dict(zip(flat.adam.params, map(upload, sums), strict=True)))
+        grad = flat.flattened([upload(total) for total in sums])
         measures = flat.step(grad, upload(2.0), tokens, clip)
         for param, total in zip(plain.params, sums, strict=True):
             param.grad = total / tokens

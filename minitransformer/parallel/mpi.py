@@ -10,54 +10,75 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import Any, NoReturn
 
 import numpy as np
 
-from minitransformer.autograd.modes import setting
-from minitransformer.backend import Array, choose_device, on_device_of, to_host
+from minitransformer.backend import Array, Shape, choose_device, on_device_of, to_host
+from minitransformer.backend.cores import thread_count
 from minitransformer.backend.devices import import_cupy, matmul_precision
-from minitransformer.backend.threads import Map, thread_count, thread_pool
 from minitransformer.errors import InputError
-from minitransformer.models import Model, build_model
-from minitransformer.parallel.shards import Shard, summed_gradients
+from minitransformer.models import build_model
+from minitransformer.parallel.serial import Sums, Work
+from minitransformer.parallel.threads import Threads
 
 LAUNCHER_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "PMIX_RANK")
 
-_world: ContextVar[Any] = ContextVar("mpi_world", default=None)
 
+class Ranks(Threads):
+    """Each rank runs its share of the shards on its own threads. MPI adds up the ranks' sums."""
 
-def rank_count() -> int:
-    world = _world.get()
-    return 1 if world is None else world.size
+    def __init__(self, world: Any, threads: int) -> None:
+        super().__init__(threads)
+        self.world, self.processes, self._task = world, world.size, None
 
+    def gradients(self, work: Work, model: Any, task: Any, shards: Sequence[Any]) -> Sums:
+        self.world.bcast((shards, None if task is self._task else (work, model.config, task)))
+        self._task = task
+        return self._do_own_share(work, model, task, shards)
 
-def summed_over_ranks(
-    model: Model, shards: Sequence[Shard], smoothing: float, pool_map: Map
-) -> list[Array | None]:
-    """`summed_gradients`, with the other ranks' help if there are any."""
-    world = _world.get()
-    if world is None:
-        return summed_gradients(model, shards, smoothing, pool_map)
-    world.bcast((model.config, shards, smoothing))
-    return _do_own_share(world, model, shards, smoothing, pool_map)
+    def follow(self, device: str) -> None:
+        """What the other ranks do, until rank 0 sends None."""
+        while order := self.world.bcast(None):
+            shards, job = order
+            if job:
+                work, model, task = job[0], build_model(job[1]).to(device), job[2]
+            self._do_own_share(work, model, task, shards)
+
+    def _do_own_share(self, work: Work, model: Any, task: Any, shards: Sequence[Any]) -> Sums:
+        """Every rank runs this at once. Messages go through the host, which works with any MPI."""
+        world, parameters = self.world, model.parameters()
+        like, shapes = parameters[0].data, [parameter.shape for parameter in parameters]
+        weights = _joined([parameter.data for parameter in parameters], shapes)
+        world.Bcast(weights)
+        if world.rank > 0:
+            for parameter, data in zip(parameters, _parted(weights, shapes, like), strict=True):
+                parameter.data = data
+
+        own = super().gradients(work, model, task, shards[world.rank :: world.size])
+        message = _joined(own or [None] * (1 + len(shapes)), [(), *shapes])
+        total = np.empty_like(message)
+        world.Reduce(message, total)  # a sum, which arrives at rank 0
+        return _parted(total, [(), *shapes], like) if world.rank == 0 else []
 
 
 def run_on_ranks(
-    lead: Callable[[int | None], None], device: str, threads: int | None, tf32: bool = True
+    lead: Callable[[Ranks | None], None], device: str, threads: int | None, tf32: bool = True
 ) -> None:
-    """Call `lead(threads)` on rank 0, or on the only process. A failure anywhere ends the job."""
+    """Call `lead(ranks)` on rank 0, or `lead(None)` without MPI. Any failure ends the job."""
     world = _join()
     if world is None:
-        return lead(threads)
+        return lead(None)
     try:
-        threads = _claim_share_of_machine(world, device, threads)
-        if world.rank > 0:
-            return _follow(world, device, threads, tf32)
-        with setting(_world, world):
-            lead(threads)
-        world.bcast(None)
+        ranks = Ranks(world, _claim_share_of_machine(world, device, threads))
+        if world.rank == 0:
+            lead(ranks)
+            return world.bcast(None)
+        for number in (signal.SIGINT, signal.SIGTERM):  # rank 0 gets them too, and saves first
+            signal.signal(number, signal.SIG_IGN)
+        device = choose_device(device).name
+        with ranks, matmul_precision(device, tf32), np.errstate(all="ignore"):
+            ranks.follow(device)
     except BaseException as error:
         _abort(world, error)
 
@@ -96,49 +117,14 @@ def _claim_share_of_machine(world: Any, device: str, threads: int | None) -> int
     return thread_count(threads)
 
 
-def _follow(world: Any, device: str, threads: int, tf32: bool) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # rank 0 gets them too, and saves first
-        signal.signal(number, signal.SIG_IGN)
-    device, model = choose_device(device).name, None
-    with (
-        thread_pool(threads if device == "cpu" else 1) as pool_map,
-        matmul_precision(device, tf32),
-        np.errstate(all="ignore"),
-    ):
-        while order := world.bcast(None):
-            config, shards, smoothing = order
-            model = model or build_model(config).to(device)
-            _do_own_share(world, model, shards, smoothing, pool_map)
-
-
-def _do_own_share(
-    world: Any, model: Model, shards: Sequence[Shard], smoothing: float, pool_map: Map
-) -> list[Array | None]:
-    """Every rank runs this at once. Messages go through the host, which works with any MPI."""
-    parameters = model.parameters()
-    like, shapes = parameters[0].data, [parameter.shape for parameter in parameters]
-    weights = _joined([parameter.data for parameter in parameters], shapes)
-    world.Bcast(weights)
-    if world.rank > 0:
-        for parameter, data in zip(
-            parameters, _parted(on_device_of(like, weights), shapes), strict=True
-        ):
-            parameter.data = data
-
-    own = summed_gradients(model, shards[world.rank :: world.size], smoothing, pool_map)
-    message = _joined(own, [(), *shapes])
-    total = np.empty_like(message)
-    world.Reduce(message, total)  # a sum, which arrives at rank 0
-    return _parted(on_device_of(like, total), [(), *shapes]) if world.rank == 0 else []
-
-
-def _joined(arrays: Sequence[Array | None], shapes: Sequence[tuple[int, ...]]) -> np.ndarray:
+def _joined(arrays: Sequence[Array | None], shapes: Sequence[Shape]) -> np.ndarray:
     parts = zip(arrays, shapes, strict=True)
     flat = [np.zeros(shape, np.float32) if x is None else to_host(x) for x, shape in parts]
     return np.concatenate(flat, axis=None)
 
 
-def _parted(flat: Array, shapes: Sequence[tuple[int, ...]]) -> list[Array | None]:
+def _parted(message: np.ndarray, shapes: Sequence[Shape], like: Array) -> Sums:
+    flat = on_device_of(like, message)
     ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes]).tolist()
     return [flat[a:b].reshape(shape) for a, b, shape in zip([0, *ends], ends, shapes, strict=False)]
 

@@ -100,6 +100,7 @@ def _curves(log_rows: LogRows) -> str:
 def _samples(log_rows: LogRows) -> str:
     """A card for each of the latest samples, with the steps at which its translation changed."""
     rows = [row for row in log_rows if row.get("samples")]
+    rows = [row for row in rows if all({"source", "translation"} <= {*x} for x in row["samples"])]
     history: dict[str, list[tuple[int, str]]] = {}
     for row in rows:
         for sample in row["samples"]:

@@ -2,6 +2,5 @@
 
 from minitransformer.runs.folder import RunFolder
 from minitransformer.runs.record import RunRecord
-from minitransformer.runs.run import Run, load
 
-__all__ = ["Run", "RunFolder", "RunRecord", "load"]
+__all__ = ["RunFolder", "RunRecord"]

@@ -3,17 +3,15 @@
 import json
 import math
 import os
-import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError
 
-from minitransformer.data import Pair, Vocabulary
+from minitransformer import files
+from minitransformer.data import Vocabulary
 from minitransformer.data.bpe import MAX_JSON_BYTES
 from minitransformer.errors import InputError
 from minitransformer.files import UNFINISHED, write_whole, writing
@@ -106,9 +104,7 @@ class RunFolder:
         write_whole(self.path / name, content)
 
     def write_arrays(self, name: str, arrays: Mapping[str, np.ndarray], **notes: str) -> None:
-        # safetensors stores an array's memory as it lies, so a transposed view must be laid out.
-        in_order = {key: np.asarray(array, order="C") for key, array in arrays.items()}
-        self.write(name, safetensors.numpy.save(in_order, metadata=notes or None))
+        files.write_arrays(self.path / name, arrays, **notes)
 
     def append_to_log(self, rows: Sequence[Row]) -> None:
         with writing(self.path / LOG), open(self.path / LOG, "ab") as file:
@@ -169,34 +165,15 @@ class RunFolder:
             )
         return vocabulary
 
-    def read_valid_pairs(self) -> list[Pair]:
-        with self.reading(VALID, self.read_record().max_valid_bytes) as path:
-            pairs = json.loads(path.read_bytes())
-            if not pairs or not all(map(_is_pair, pairs)):
-                raise ValueError("it is not a list of sentence pairs")
-            return [(source, target) for source, target in pairs]
-
     def read_header(self, name: str) -> tuple[dict[str, int], dict[str, str]]:
-        """The size of each array of a safetensors file, and its notes. No array is read."""
-        with self.reading(name) as path, safetensors.safe_open(path, "np") as file:
-            names, sizes = file.keys(), {}
-            for key in names:
-                array = file.get_slice(key)
-                if not re.fullmatch(r"[FIU](16|32|64)|[IU]8|BOOL", array.get_dtype()):
-                    raise ValueError(f"{key} is {array.get_dtype()}, which NumPy lacks")
-                sizes[key] = math.prod(array.get_shape())
-            return sizes, file.metadata() or {}
+        with self.reading(name) as path:
+            return files.read_header(path)
 
     def read_arrays(
         self, name: str, most: float = math.inf
     ) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-        """The arrays of a safetensors file, unless they hold over `most` numbers, and its notes."""
-        sizes, _ = self.read_header(name)
-        with self.reading(name) as path, safetensors.safe_open(path, "np") as file:
-            if (stored := sum(sizes.values())) > most:
-                raise ValueError(f"it holds {stored:,} numbers, far more than the model has")
-            names = file.keys()  # again, since a trainer may have saved meanwhile
-            return {key: file.get_tensor(key) for key in names}, file.metadata() or {}
+        with self.reading(name) as path:
+            return files.read_arrays(path, most)
 
     def read_log(self, last_step: float = math.inf) -> list[Row]:
         """The rows up to `last_step`. What follows them may be damaged, as after a power cut."""
@@ -230,16 +207,9 @@ class RunFolder:
             raise InputError(f"{path} is damaged: {cause}. {cure}.") from error
 
 
-_DAMAGE = (ValueError, KeyError, TypeError, OverflowError, RecursionError, SafetensorError)
+_DAMAGE = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
 _CURES = {
     **dict.fromkeys([MODEL, VALID], "Copy it again, or let train --resume {run} write it anew"),
     CHECKPOINT: "Resuming needs it, but translating does not. Copy it again, or train anew",
     LOG: "Copy it again, or delete it, which loses only the curves so far",
 }
-
-
-def _is_pair(pair: object) -> bool:
-    match pair:
-        case [str(source), str(target)]:
-            return bool(source.strip() and target.strip())
-    return False

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any, BinaryIO
 
-from minitransformer.config import Rule, checked
+from minitransformer.config_rules import Rule, checked
 
 Row = dict[str, Any]  # one line of the log
 
 MAX_ROW_BYTES = 20_000_000
 NUMBER = Rule("a number", float, lambda _: True)
 ALWAYS = ("loss", "tokens", "seconds")
-SAMPLE = ("source", "reference", "translation")
 
 
 def to_lines(rows: Iterable[Row]) -> bytes:
@@ -42,6 +41,6 @@ def _checked_step(row: Row, after: int) -> int:
         if not isinstance(row.get(key, 0.0), float):
             raise TypeError(key)
     samples = row.get("samples", [])
-    if not all(isinstance(sample[key], str) for sample in samples for key in SAMPLE):
+    if not all(isinstance(text, str) for sample in samples for text in dict.values(sample)):
         raise TypeError("samples")
     return checked("step", row["step"], Rule("a later step", int, lambda step: step > after))

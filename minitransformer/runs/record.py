@@ -6,9 +6,9 @@ import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from minitransformer.config import COUNT, WHOLE, Config, checked
+from minitransformer.config import Config
+from minitransformer.config_rules import COUNT, WHOLE, checked
 from minitransformer.data import ReadOptions
-from minitransformer.errors import InputError
 from minitransformer.version import __version__
 
 FORMAT_VERSION = 1
@@ -25,10 +25,9 @@ class RunRecord:
     data: list[str]  # a corpus's name, or the absolute paths of one or two files
     valid: list[str]  # the same for --valid; empty if it was not given
     read_options: ReadOptions
-    data_digest: str  # of the training and validation pairs, to notice when they change
-    tokenized: bool
-    extra_length: int  # see Translator
+    data_digest: str  # of the training and validation data, to notice when it changes
     custom_parts: dict[str, str]  # such as {"op Softmax": "MySoftmax"}
+    task_settings: dict[str, Any]  # the other keys of the file, which the task reads and checks
 
     @property
     def max_valid_bytes(self) -> int:
@@ -36,12 +35,14 @@ class RunRecord:
 
     def to_json(self) -> str:
         header = {"format_version": FORMAT_VERSION, "minitransformer": __version__}
-        return json.dumps(header | asdict(self), indent=2) + "\n"
+        own = asdict(self)
+        task_settings = own.pop("task_settings")
+        return json.dumps(header | own | task_settings, indent=2) + "\n"
 
     @classmethod
     def from_fields(cls, stored: dict[str, Any]) -> RunRecord:
         """The record in a parsed config.json. Raises ValueError, KeyError or TypeError."""
-        values = {field.name: stored[field.name] for field in fields(cls)}
+        values = {x.name: stored[x.name] for x in fields(cls) if x.name != "task_settings"}
         for name, kind in _JSON_TYPES.items():
             if not isinstance(values[name], kind):
                 raise TypeError(f"{name} is not a {kind.__name__}")
@@ -54,17 +55,12 @@ class RunRecord:
         checked("seed", values["seed"], WHOLE)
         values["config"] = Config(**values["config"])
         values["read_options"] = ReadOptions(**values["read_options"])
-        if (
-            checked("extra_length", values["extra_length"], COUNT)
-            > values["config"].max_length + 10
-        ):
-            raise InputError("extra_length is past max_length")
-        return cls(**values)
+        ours = {*values, "format_version", "minitransformer"}
+        return cls(**values, task_settings={k: v for k, v in stored.items() if k not in ours})
 
 
 _JSON_TYPES = {
     **dict.fromkeys(["preset", "name", "description", "data_digest"], str),
     **dict.fromkeys(["config", "read_options", "custom_parts"], dict),
     **dict.fromkeys(["data", "valid"], list),
-    "tokenized": bool,
 }

@@ -1,37 +1,57 @@
-"""Checks on stored weights, so that a damaged run can neither take all the memory nor mislead."""
+"""Loading stored weights, so that a damaged run can neither take all the memory nor mislead."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 
+from minitransformer.autograd.modes import setting
 from minitransformer.config import Config
 from minitransformer.errors import InputError
-from minitransformer.models import Model
+from minitransformer.models import EncoderDecoder, build_model
 from minitransformer.models.size import parameter_count
-from minitransformer.runs.folder import CONFIG, RunFolder
+from minitransformer.models.variants import as_stored
+from minitransformer.nn import Module
+from minitransformer.nn.state import size_of
+from minitransformer.runs.custom_parts import require_parts
+from minitransformer.runs.folder import CONFIG, MODEL, RunFolder
+from minitransformer.runs.record import RunRecord
 
 SLACK = 50_000_000  # numbers; users' own parts may be smaller or larger than those they replace
 
 Arrays = Mapping[str, np.ndarray]
 
 
+def load_model(folder: RunFolder) -> EncoderDecoder:
+    record = folder.read_record()
+    require_parts(folder.path, record.custom_parts, resuming=False)
+    require_enough_stored(folder, MODEL, record.config)
+    with folder.reading(MODEL), rebuilding(record):
+        model = build_model(record.config)
+    weights, _ = folder.read_arrays(MODEL, most=size_of(model) + SLACK)
+    with folder.reading(MODEL):
+        load_weights(model, weights)
+    return model
+
+
+def rebuilding(record: RunRecord) -> AbstractContextManager[Any]:
+    """A stored model is built as it was, even with a mix of parts that a new one is refused."""
+    return setting(as_stored, "module MultiHeadAttention" in record.custom_parts)
+
+
 def require_enough_stored(folder: RunFolder, name: str, config: Config) -> None:
     """Before the model is built: the header of the file `name` must promise about as much."""
     sizes, _ = folder.read_header(name)
-    stored, described = sum(sizes.values()), parameter_count(config)
-    layers = config.encoder_layers + config.decoder_layers
-    if layers > len(sizes) + 100 or described > 2 * stored + SLACK:
+    stored, layers = sum(sizes.values()), config.encoder_layers + config.decoder_layers
+    if layers > len(sizes) + 100 or parameter_count(config) > 2 * stored + SLACK:
         raise InputError(
-            f"{folder.path / name} holds {stored:,} numbers, but the config describes "
-            f"{described:,}, in {layers:,} layers. It or {CONFIG} is damaged, or from another run."
+            f"{folder.path / name} holds {stored:,} numbers, but the config describes far more, "
+            f"in {layers:,} layers. It or {CONFIG} is damaged, or from another run."
         )
 
 
-def size_of(model: Model) -> int:
-    return sum(parameter.data.size for parameter in model.parameters())
-
-
-def load_weights(model: Model, weights: Arrays) -> None:
+def load_weights(model: Module, weights: Arrays) -> None:
     require_finite(weights)
     model.load_state_dict(weights)
 

@@ -1,4 +1,4 @@
-"""Presets, the update, and the loop around it. Read trainer.py first."""
+"""The training step, and the loop around it. Read step.py first."""
 
 from minitransformer.training.api import train
 from minitransformer.training.presets import PRESETS

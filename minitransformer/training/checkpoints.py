@@ -6,8 +6,11 @@ import numpy as np
 
 from minitransformer import optim
 from minitransformer.backend import on_device_of
-from minitransformer.config import NOT_NEGATIVE, WHOLE, Config, checked
+from minitransformer.config import Config
+from minitransformer.config_rules import NOT_NEGATIVE, WHOLE, checked
 from minitransformer.errors import InputError
+from minitransformer.nn.state import size_of
+from minitransformer.optim.state import fitting_states
 from minitransformer.runs import RunFolder, RunRecord
 from minitransformer.runs.folder import CHECKPOINT, MODEL
 from minitransformer.runs.weights import (
@@ -16,7 +19,6 @@ from minitransformer.runs.weights import (
     load_weights,
     require_enough_stored,
     require_finite,
-    size_of,
 )
 from minitransformer.training.trainer import Trainer
 
@@ -43,7 +45,7 @@ def save(folder: RunFolder, trainer: Trainer, seconds: float) -> None:
         step=str(trainer.step),
         tokens=str(trainer.tokens),
         seconds=str(seconds),
-        settings=_settings(folder, trainer.config, trainer.steps, trainer.batches.seed),
+        settings=_settings(folder, trainer.config, trainer.steps, trainer.seed),
     )
     folder.write_arrays(MODEL, average or weights)
 
@@ -86,7 +88,7 @@ def restore(folder: RunFolder, trainer: Trainer) -> float:
             raise InputError(f"its average does not belong to step {trainer.step}")
         if means:
             load_weights(trainer.model, means)  # only to check that they fit
-        like = trainer.parameters[0].data
+        like = trainer.model.parameters()[0].data
         trainer.average.means = {name: on_device_of(like, mean) for name, mean in means.items()}
         load_weights(trainer.model, weights)
         _require_optimizer_state(state, trainer)
@@ -105,32 +107,19 @@ def _grouped(arrays: Arrays) -> list[Arrays]:
 
 
 def _require_optimizer_state(state: Arrays, trainer: Trainer) -> None:
-    """Each parameter has all of its optimiser's arrays, or none if it never had a gradient."""
     optimizer = trainer.optimizer
-    if type(optimizer) is optim.Adam:
-        names = ["mean", "square"]
-    elif type(optimizer) is optim.SGD:
-        names = ["velocity"] if optimizer.momentum else []
-    else:
+    if type(optimizer) not in (optim.Adam, optim.SGD):
         return  # a user's own optimiser may keep anything
-    arrays = {f"optimizer/{key}": array for key, array in state.items()}
-    steps = arrays.pop("optimizer/steps", None)
+    steps = state.get("steps")
     if steps is None or steps.size != 1 or steps.item() != trainer.step:
         raise InputError(f"optimizer/steps is not {trainer.step}")
-    if names and trainer.step and not arrays:
+    arrays = {f"optimizer/{key}": array for key, array in state.items() if "." in key}
+    if getattr(optimizer, "momentum", True) and trainer.step and not arrays:
         raise InputError("the optimiser's state is missing")
     require_finite(arrays)
-    for index, parameter in enumerate(optimizer.params):
-        keys = [f"optimizer/{index}.{name}" for name in names]
-        for key in keys if any(key in arrays for key in keys) else []:
-            if (array := arrays.pop(key, None)) is None:
-                raise InputError(f"{key} is missing")
-            if array.shape != parameter.shape:
-                raise InputError(f"{key} has shape {array.shape} instead of {parameter.shape}")
-            if key.endswith("square") and (array < 0).any():
-                raise InputError(f"{key} is negative")
-    if arrays:
-        raise InputError(f"{min(arrays)} is not part of this optimiser")
+    fitting_states(optimizer, state)
+    for key in (key for key, x in arrays.items() if key.endswith("square") and (x < 0).any()):
+        raise InputError(f"{key} is negative")
 
 
 def _settings(folder: RunFolder, config: Config, steps: int, seed: int) -> str:

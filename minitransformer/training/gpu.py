@@ -1,4 +1,4 @@
-"""The step of trainer.py, arranged so that the host never waits for the GPU.
+"""The step of step.py, arranged so that the host never waits for the GPU.
 
 The host only queues work. If it looks at one number, even to ask whether the loss is finite, it
 stands still until the queue is empty, and then the GPU stands still until the queue has refilled.
@@ -7,21 +7,21 @@ stands still until the queue is empty, and then the GPU stands still until the q
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 
-from minitransformer.autograd.graph import backpropagate
-from minitransformer.backend import Array, array_module, device_of, seeded, to_host
+from minitransformer.backend import Array, array_module, device_of, to_host
 from minitransformer.backend.devices import when_out_of_memory
-from minitransformer.backend.threads import Map, thread_pool
 from minitransformer.config import Config
-from minitransformer.data.batches import Batch, Batches, pad
-from minitransformer.models import Model
-from minitransformer.optim import Adam
+from minitransformer.nn import Module
+from minitransformer.nn.state import size_of
 from minitransformer.optim.flat import FlatAdam
-from minitransformer.parallel.mpi import rank_count
-from minitransformer.parallel.shards import Shard
+from minitransformer.parallel import Threads
+from minitransformer.tasks import Task
+from minitransformer.training.shards import Shard
+from minitransformer.training.step import loss_and_gradients
 from minitransformer.training.trainer import Trainer, Update
 
 BURST_SECONDS = 0.25  # of steps, between two looks at their losses
@@ -35,18 +35,13 @@ JOINED_WORK = 10**10  # tokens × parameters
 class GpuTrainer(Trainer):
     """With SGD, a user's own Adam or several MPI ranks, it takes the plain step, which waits."""
 
-    def __init__(
-        self, model: Model, config: Config, batches: Batches, steps: int, pool_map: Map = map
-    ) -> None:
-        super().__init__(model, config, batches, steps, pool_map)
-        self.flat: FlatAdam | None = None
-        if rank_count() == 1 and FlatAdam.takes(self.optimizer):
-            assert isinstance(self.optimizer, Adam)
-            self.flat = FlatAdam(self.optimizer)
-        size = sum(parameter.data.size for parameter in self.parameters)
-        self.joined_tokens = min(JOINED_TOKENS, JOINED_WORK // size) if self.flat else 0
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        fused = self.workers.processes == 1 and FlatAdam.takes(self.optimizer)
+        self.flat: Any = FlatAdam(self.optimizer) if fused else None
+        self.joined_tokens = min(JOINED_TOKENS, JOINED_WORK // size_of(self.model)) if fused else 0
 
-    def burst(self, last_step: int) -> Iterator[Update]:
+    def updates(self, last_step: int) -> Iterator[Update]:
         """Take a few steps, up to `last_step`, and then fetch all their losses in one download."""
         deadline, updates = time.monotonic() + BURST_SECONDS, [self.update()]
         while self.flat and self.step < last_step and time.monotonic() < deadline:
@@ -61,37 +56,37 @@ class GpuTrainer(Trainer):
     def _shards_of(self, step: int) -> list[Shard]:
         return joined(super()._shards_of(step), self.joined_tokens)
 
-    def _descend(self, step: int, shards: list[Shard], tokens: int) -> tuple[Array, Array]:
-        if self.flat and (sums := self._flat_sums(self.flat, shards)):
-            measures = self.flat.step(*sums, tokens, self.config.clip)
-            return measures[0], measures[1]
+    def _train_step(self, step: int, shards: list[Shard]) -> tuple[Array, Array]:
+        """The division by the tokens, the clipping and the update are kernels of `FlatAdam`."""
+        if self.flat and not self.optimizer._skipped.total():
+            with suppress(_NoGradient):
+                loss, grad = self.workers.gradients(self._flat, self.model, self.task, shards)
+                tokens = sum(shard.batch.tokens for shard in shards)
+                measures = self.flat.step(grad, loss, tokens, self.config.clip)
+                return measures[0], measures[1]
         self.flat = None  # for good: a parameter with no gradient has to be left as it is
-        return super()._descend(step, shards, tokens)
+        return super()._train_step(step, shards)
 
-    def _flat_sums(self, flat: FlatAdam, shards: list[Shard]) -> tuple[Array, Array] | None:
-        """The summed gradient as one array, and the summed loss. None if a parameter got none."""
-        total = None
-        for (source, target), key in shards:
-            with seeded(*key):
-                loss = self.model.loss(source, target, self.config.label_smoothing)
-            # Not `grad`, which would copy each gradient before `flattened` copies them all.
-            one = flat.xp.ones_like(loss.data)
-            gradients = backpropagate(loss.vertex, one, set(self.parameters), retain_graph=False)
-            if not all(parameter in gradients for parameter in self.parameters):
-                return None
-            sums = flat.flattened(gradients), loss.data.astype(np.float32, copy=False)
-            total = sums if total is None else (total[0] + sums[0], total[1] + sums[1])
-        return total
+    def _flat(self, model: Module, task: Task, shard: Shard) -> list[Array]:
+        """A shard's gradients as one array, so that one launch adds it to the next shard's."""
+        loss, *gradients = loss_and_gradients(model, task, shard)
+        if any(gradient is None for gradient in gradients):
+            raise _NoGradient
+        return [loss.astype(np.float32, copy=False), self.flat.flattened(gradients)]
+
+
+class _NoGradient(Exception):
+    pass
 
 
 @contextmanager
 def open_trainer(
-    model: Model, config: Config, batches: Batches, steps: int, threads: int
+    model: Module, task: Task, config: Config, steps: int, workers: Threads, seed: int
 ) -> Iterator[Trainer]:
     """The trainer for the model's device. If a GPU fills up, the error says what to lower."""
     kind = GpuTrainer if device_of(model.parameters()[0].data) == "cuda" else Trainer
-    with thread_pool(threads) as pool_map, when_out_of_memory(_memory_advice(config)):
-        yield kind(model, config, batches, steps, pool_map)
+    with workers, when_out_of_memory(_memory_advice(config)):
+        yield kind(model, task, config, steps, workers, seed)
 
 
 def joined(shards: Sequence[Shard], most_tokens: int) -> list[Shard]:
@@ -99,10 +94,9 @@ def joined(shards: Sequence[Shard], most_tokens: int) -> list[Shard]:
     result = [shards[0]]
     for shard in shards[1:]:
         first, second = result[-1].batch, shard.batch
-        longest = max(batch.size // len(batch.source) for batch in (first, second))
-        if longest * (len(first.source) + len(second.source)) <= most_tokens:
-            both = (pad([*ours, *theirs]) for ours, theirs in zip(first, second, strict=True))
-            result[-1] = result[-1]._replace(batch=Batch(*both))
+        may_fit = first.size + second.size <= most_tokens
+        if may_fit and (both := first.joined(second)).size <= most_tokens:
+            result[-1] = result[-1]._replace(batch=both)
         else:
             result.append(shard)
     return result

@@ -17,20 +17,19 @@ def require_within_limits(config: Config) -> None:
     allowed = max(config.max_parameters, usual)
     layers = config.encoder_layers + config.decoder_layers
     tokens = config.batch_tokens * config.accumulate
-    for what, size, limit in [
-        ("parameters", parameter_count(config), config.max_parameters),
-        ("layers", layers, MAX_LAYERS * allowed // usual),
-        (
-            "tokens in an update (batch_tokens × accumulate)",
-            tokens,
-            MAX_UPDATE_TOKENS * allowed // usual,
-        ),
-    ]:
-        if size > limit:
-            raise InputError(
-                f"This run would have {size:,} {what}, and the limit is {limit:,}. Make it "
-                f"smaller, or raise --set max_parameters=..., which is {config.max_parameters:,}."
-            )
+    _require_at_most(config, "layers", layers, MAX_LAYERS * allowed // usual)
+    # The parameters come after the layers, since counting them builds each layer.
+    _require_at_most(config, "parameters", parameter_count(config), config.max_parameters)
+    what = "tokens in an update (batch_tokens × accumulate)"
+    _require_at_most(config, what, tokens, MAX_UPDATE_TOKENS * allowed // usual)
+
+
+def _require_at_most(config: Config, what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"This run would have {size:,} {what}, and the limit is {limit:,}. Make it "
+            f"smaller, or raise --set max_parameters=..., which is {config.max_parameters:,}."
+        )
 
 
 @contextmanager

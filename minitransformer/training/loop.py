@@ -2,17 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from minitransformer.runs import RunFolder
 from minitransformer.runs.log import Row
 from minitransformer.training import checkpoints
-from minitransformer.training.gpu import GpuTrainer
 from minitransformer.training.interrupts import Interrupted, deferred_interrupts, how_to_resume
 from minitransformer.training.progress import Progress
 from minitransformer.training.trainer import Trainer, Update
-from minitransformer.training.validation import Validation
 
 VALIDATIONS = 8  # in a run; fewer in a very short one, and more in a very long one
 
@@ -21,7 +18,6 @@ VALIDATIONS = 8  # in a run; fewer in a very short one, and more in a very long 
 class Loop:
     trainer: Trainer
     folder: RunFolder
-    validation: Validation
     progress: Progress
     save_every: float  # seconds
     seconds: float = 0.0  # of training so far, in this process and before it
@@ -33,7 +29,8 @@ class Loop:
         with deferred_interrupts() as signals:
             with self.progress.bar(trainer.step, trainer.steps):
                 while trainer.step < last_step and not signals:
-                    for update in self._next_updates(last_step):
+                    pause = min(last_step, self._validation_from(trainer.step + 1))
+                    for update in trainer.updates(pause):
                         elapsed = max(time.monotonic() - started, 1e-3)
                         self.seconds = seconds_before + elapsed
                         row = self._row(update)
@@ -50,12 +47,6 @@ class Loop:
         saved = f"Saved at step {self.trainer.step:,} of {self.trainer.steps:,}."
         return f"{saved} {how_to_resume(self.folder.path)}"
 
-    def _next_updates(self, last_step: int) -> Iterable[Update]:
-        """One update. A GPU makes several before it is asked for a loss, but stops to validate."""
-        if isinstance(self.trainer, GpuTrainer):
-            return self.trainer.burst(min(last_step, self._validation_from(self.trainer.step + 1)))
-        return [self.trainer.update()]
-
     def _validation_from(self, step: int) -> int:
         """The first step from `step` on after which the model is validated."""
         interval = min(max(math.ceil(self.trainer.steps / VALIDATIONS), 25), 1000)
@@ -71,5 +62,5 @@ class Loop:
             "seconds": round(self.seconds, 3),
         }
         if update.step == self._validation_from(update.step):
-            row |= self.validation.measure(self.trainer.pool_map)
+            row |= self.trainer.task.validate(self.trainer.model)
         return row

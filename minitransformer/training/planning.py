@@ -1,7 +1,5 @@
 """From `train`'s options to a run's record: settle once all that the run will depend on."""
 
-import hashlib
-import json
 import math
 import os
 import time
@@ -10,21 +8,25 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from minitransformer.backend import seeded
-from minitransformer.config import COUNT, POSITIVE, WHOLE, Config, checked
-from minitransformer.data import Corpus, ReadOptions, Vocabulary, is_named, load_corpus
-from minitransformer.data.batches import Batches, encode_pairs
+from minitransformer.config import Config
+from minitransformer.config_rules import COUNT, POSITIVE, WHOLE, checked
+from minitransformer.data import ReadOptions, Vocabulary, is_named
 from minitransformer.data.bpe import MIN_SIZE
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError, unknown
-from minitransformer.models import Model, build_model
-from minitransformer.parallel.mpi import rank_count
-from minitransformer.parallel.shards import default_shards
+from minitransformer.models import EncoderDecoder, build_model
+from minitransformer.models.size import warn_of_ignored_settings
+from minitransformer.parallel import Threads
 from minitransformer.runs import RunFolder, RunRecord
 from minitransformer.runs.custom_parts import active_parts, require_parts
+from minitransformer.runs.weights import rebuilding
+from minitransformer.tasks import Task
+from minitransformer.tasks.translation.setup import Setup
 from minitransformer.training import checkpoints
 from minitransformer.training.gpu import open_trainer
 from minitransformer.training.limits import require_within_limits
 from minitransformer.training.presets import PRESETS, Preset
+from minitransformer.training.shards import default_shards
 
 Settings = Mapping[str, Any] | Iterable[str]  # {"heads": 2}, or ["heads=2"]
 
@@ -47,10 +49,10 @@ class Length:
 
 class Plan(NamedTuple):
     record: RunRecord
-    corpus: Corpus
+    setup: Setup
     vocabulary: Vocabulary
-    batches: Batches
-    model: Model  # with its initial weights
+    task: Task
+    model: EncoderDecoder  # with its initial weights
 
 
 def plan_new_run(
@@ -62,29 +64,30 @@ def plan_new_run(
     length: Length,
     seed: int,
     device: str,
-    threads: int,
+    workers: Threads,
 ) -> Plan:
     seed = checked("--seed", seed, WHOLE)
     if preset is not None and preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
-    corpus = load_corpus(data, valid, options=options, seed=seed)
+    setup = Setup(data, valid, options, seed)
+    corpus = setup.corpus
     preset = preset or ("toy" if corpus.synthetic else "quick")
     config = PRESETS[preset].config.with_settings(as_mapping(settings))
     require_within_limits(replace(config, vocab_size=MIN_SIZE))  # before the slow part
-    texts = (text for pair in corpus.train for text in pair)
-    vocabulary, ranks = Vocabulary.learn(texts, config.vocab_size), rank_count()
+    vocabulary, processes = setup.learn_tokenizer(config.vocab_size), workers.processes
     config = replace(
         config,
         vocab_size=len(vocabulary),
         head_width=config.attention_shape(0)[2],
         shards=config.shards
-        or (default_shards(config, threads * ranks) if device == "cpu" else ranks),
+        or (default_shards(config, workers.count * processes) if device == "cpu" else processes),
     )
-    batches, model = _batches(corpus, vocabulary, config, seed), _initial_model(config, seed)
+    task, model = setup.task(vocabulary, config, workers.count), _initial_model(config, seed)
+    warn_of_ignored_settings(model)
     if length.minutes:
-        steps = _steps_that_fit(length.minutes, config, batches, device, threads)
+        steps = _steps_that_fit(length.minutes, task, config, seed, device, workers)
     else:
-        steps = _steps(length, PRESETS[preset], batches.per_epoch / config.accumulate)
+        steps = _steps(length, PRESETS[preset], setup.batches.per_epoch / config.accumulate)
     record = RunRecord(
         config=config,
         steps=steps,
@@ -95,20 +98,21 @@ def plan_new_run(
         data=_stored(data),
         valid=[] if valid is None else _stored(valid),
         read_options=options,
-        data_digest=_digest(corpus),
-        tokenized=corpus.tokenized,
-        extra_length=max(10, *(len(t) + 1 - 2 * len(s) for s, t in batches.examples)),
+        data_digest=setup.digest(),
         custom_parts=active_parts(built=True),
+        task_settings=setup.settings,
     )
-    if len(json.dumps(corpus.valid)) > record.max_valid_bytes:
+    if len(setup.held_out) > record.max_valid_bytes:
         raise InputError(
             f"The validation pairs would take more than {options.max_corpus_mb:,} MB in the run "
             "folder. A thousand are enough: give fewer to --valid, or raise --max-corpus-mb."
         )
-    return Plan(record, corpus, vocabulary, batches, model)
+    return Plan(record, setup, vocabulary, task, model)
 
 
-def plan_resumed_run(folder: RunFolder, data: Source | None, valid: Source | None) -> Plan:
+def plan_resumed_run(
+    folder: RunFolder, data: Source | None, valid: Source | None, threads: int
+) -> Plan:
     """The plan that the run started with. `data` and `valid` say where files have moved to."""
     record = folder.read_record()
     require_parts(folder.path, record.custom_parts, resuming=True)
@@ -119,19 +123,20 @@ def plan_resumed_run(folder: RunFolder, data: Source | None, valid: Source | Non
         valid or (_source(record.valid) if record.valid else None),
     )
     try:
-        corpus = load_corpus(data, valid, options=record.read_options, seed=record.seed)
+        setup = Setup(data, valid, record.read_options, record.seed)
     except InputError as error:
         raise InputError(
             f"{error} If the data has moved, give its new place: train DATA --resume {folder.path}"
         ) from error
-    if _digest(corpus) != record.data_digest:
+    if setup.digest() != record.data_digest:
         raise InputError(
-            f"The data has changed since {folder.path} was started: {corpus.name}, or the "
+            f"The data has changed since {folder.path} was started: {setup.corpus.name}, or the "
             "validation pairs, no longer give the same sentences. Put it back, or start a new run."
         )
     config, vocabulary = record.config, folder.read_vocabulary()
-    batches = _batches(corpus, vocabulary, config, record.seed)
-    return Plan(record, corpus, vocabulary, batches, _initial_model(config, record.seed))
+    with rebuilding(record):
+        model = _initial_model(config, record.seed)
+    return Plan(record, setup, vocabulary, setup.task(vocabulary, config, threads), model)
 
 
 def as_mapping(settings: Settings) -> Mapping[str, Any]:
@@ -144,17 +149,7 @@ def as_mapping(settings: Settings) -> Mapping[str, Any]:
     return {key.strip(): value.strip() for key, value in (text.split("=", 1) for text in texts)}
 
 
-def _batches(corpus: Corpus, vocabulary: Vocabulary, config: Config, seed: int) -> Batches:
-    examples = encode_pairs(corpus.train, vocabulary, config.max_length)
-    if not examples:
-        raise InputError(
-            f"Every training pair is longer than {config.max_length} tokens. Split the text into "
-            "sentences, or raise the limit with --set max_length=..."
-        )
-    return Batches(examples, config.batch_tokens, seed)
-
-
-def _initial_model(config: Config, seed: int) -> Model:
+def _initial_model(config: Config, seed: int) -> EncoderDecoder:
     require_within_limits(config)
     with seeded(seed):
         return build_model(config)
@@ -167,11 +162,11 @@ def _steps(length: Length, preset: Preset, steps_per_epoch: float) -> int:
 
 
 def _steps_that_fit(
-    minutes: float, config: Config, batches: Batches, device: str, threads: int
+    minutes: float, task: Task, config: Config, seed: int, device: str, workers: Threads
 ) -> int:
     """Time a few updates of a throwaway model. The schedule needs its length in advance."""
-    model = _initial_model(config, batches.seed).to(device)
-    with open_trainer(model, config, batches, 10**6, threads) as trainer:
+    model = _initial_model(config, seed).to(device)
+    with open_trainer(model, task, config, 10**6, workers, seed) as trainer:
         float(trainer.update().loss)  # the first is slow
         started, probe = time.perf_counter(), min(3.0, minutes * 60 / 10)
         while trainer.step < 3 or time.perf_counter() - started < probe:
@@ -188,10 +183,3 @@ def _stored(data: Source) -> list[str]:
 
 def _source(stored: list[str]) -> Source:
     return stored[0] if len(stored) == 1 else (stored[0], stored[1])
-
-
-def _digest(corpus: Corpus) -> str:
-    digest = hashlib.sha256()
-    for source, target in (*corpus.train, ("", ""), *corpus.valid):
-        digest.update(f"{source}\t{target}\n".encode("utf-8", "surrogatepass"))
-    return digest.hexdigest()

@@ -67,5 +67,6 @@ class Progress:
                 f"next token right {row['valid_accuracy']:.1%}"
             ]
             for sample in row["samples"][:1]:
-                lines += [f"    {sample['source']}", f" -> {sample['translation']}"]
+                given, *_, produced = sample.values()
+                lines += [f"    {given}", f" -> {produced}"]
             self.note("\n".join(lines))

@@ -1,6 +1,7 @@
-"""One step of training: batch, loss, gradient, clip, update. Everything else is bookkeeping."""
+"""What goes from one step to the next: which batches, the learning rate, the optimiser's state."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -8,23 +9,22 @@ import numpy as np
 from minitransformer import optim
 from minitransformer.autograd import detect_anomaly
 from minitransformer.backend import Array
-from minitransformer.backend.threads import Map
 from minitransformer.config import Config
-from minitransformer.data.batches import Batches
 from minitransformer.errors import InputError
-from minitransformer.models import Model
-from minitransformer.optim.clipping import gradient_norm
-from minitransformer.parallel.mpi import summed_over_ranks
-from minitransformer.parallel.shards import Shard, cut_into_shards, summed_gradients
+from minitransformer.nn import Module
+from minitransformer.parallel import Workers
+from minitransformer.tasks import Task
 from minitransformer.training.averaging import WeightAverage
+from minitransformer.training.shards import Shard, cut_into_shards
+from minitransformer.training.step import loss_and_gradients, train_step
 
 
 class Update(NamedTuple):
     step: int
-    loss: Array  # for each target token
+    loss: Array  # for each token
     grad_norm: Array  # before clipping
     lr: float
-    tokens: int  # target tokens so far
+    tokens: int  # predicted so far
 
 
 class DivergedError(InputError):
@@ -33,49 +33,38 @@ class DivergedError(InputError):
 
 class Trainer:
     def __init__(
-        self, model: Model, config: Config, batches: Batches, steps: int, pool_map: Map = map
+        self, model: Module, task: Task, config: Config, steps: int, workers: Workers, seed: int = 0
     ) -> None:
-        self.model, self.config, self.batches = model.train(), config, batches
-        self.steps, self.pool_map = steps, pool_map
-        self.parameters = model.parameters()
+        self.model, self.task, self.config = model.train(), task, config
+        self.steps, self.workers, self.seed = steps, workers, seed
         self.optimizer = make_optimizer(model, config)
         self.average = WeightAverage(model, steps, config.average)
         self.step = self.tokens = 0
 
+    def updates(self, last_step: int) -> Iterator[Update]:
+        """Take one step. A subclass may take several, up to `last_step`, before it reports them."""
+        yield self.update()
+
     def update(self) -> Update:
         step = self.step + 1
         shards = self._shards_of(step)
-        tokens = sum(shard.batch.tokens for shard in shards)
         self.optimizer.lr = learning_rate(self.config, step, self.steps)
-        loss, norm = self._descend(step, shards, tokens)
+        loss, norm = self._train_step(step, shards)
         self.average.after_step(step)
-        self.step, self.tokens = step, self.tokens + tokens
+        self.step, self.tokens = step, self.tokens + sum(shard.batch.tokens for shard in shards)
         return Update(step, loss, norm, self.optimizer.lr, self.tokens)
 
     def _shards_of(self, step: int) -> list[Shard]:
         count = self.config.accumulate
-        batches = [self.batches[(step - 1) * count + i] for i in range(count)]
-        return cut_into_shards(batches, self.config, self.batches.seed, step)
+        batches = [self.task.batch((step - 1) * count + i) for i in range(count)]
+        return cut_into_shards(batches, self.config, self.seed, step)
 
-    def _descend(self, step: int, shards: list[Shard], tokens: int) -> tuple[Array, Array]:
-        """Move the weights against the gradient. Returns the loss, and the gradient's length."""
-        config = self.config
+    def _train_step(self, step: int, shards: list[Shard]) -> tuple[Array, Array]:
+        model, task, clip = self.model, self.task, self.config.clip
         with np.errstate(all="ignore"):  # an overflow is looked into below
-            totals = summed_over_ranks(self.model, shards, config.label_smoothing, self.pool_map)
-            for total in totals:
-                if total is not None:
-                    total /= tokens  # once, so that each token counts the same in any shard
-            loss, *gradients = totals
-            for parameter, gradient in zip(self.parameters, gradients, strict=True):
-                parameter.grad = gradient
-            if config.clip:
-                norm = optim.clip_grad_norm_(self.parameters, config.clip)
-            else:
-                norm = gradient_norm(g for g in gradients if g is not None)
+            loss, norm = train_step(model, task, shards, self.optimizer, clip, self.workers)
         if not math.isfinite(loss + norm):
             self._explain_divergence(step, shards)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
         return loss, norm
 
     def _explain_divergence(self, step: int, shards: list[Shard]) -> NoReturn:
@@ -83,7 +72,7 @@ class Trainer:
         cause = "Each op's result is finite, but the gradient is too large to measure."
         try:
             with detect_anomaly():
-                summed_gradients(self.model, shards, self.config.label_smoothing)
+                Workers().gradients(loss_and_gradients, self.model, self.task, shards)
         except FloatingPointError as error:
             cause = str(error)
         raise DivergedError(
@@ -93,7 +82,7 @@ class Trainer:
         )
 
 
-def make_optimizer(model: Model, config: Config) -> optim.Optimizer:
+def make_optimizer(model: Module, config: Config) -> optim.Optimizer:
     """The rate is 0 for now: the schedule sets it before each update."""
     decay = {"weight_decay": config.weight_decay} if config.weight_decay else {}
     if config.optimizer == "sgd":
@@ -107,4 +96,5 @@ def learning_rate(config: Config, step: int, steps: int) -> float:
     if config.schedule == "paper":
         return optim.paper_schedule(step, config.width, warmup, config.lr)
     peak = config.lr or optim.paper_schedule(max(warmup, 1), config.width, warmup)
-    return optim.linear_schedule(step, steps, warmup, peak)
+    fall = optim.cosine_schedule if config.schedule == "cosine" else optim.linear_schedule
+    return fall(step, steps, warmup, peak)

@@ -129,6 +129,7 @@ def assert_like_twin(op, inputs, **options):
 
 @seeded
 @given(broadcastable(3, max_dims=2), sizes, sizes, sizes, st.data())
+@pytest.mark.filterwarnings("ignore:The first axis of this mask")
 def test_attention_with_any_batch_axes_and_any_mask(drawn, queries, keys, width, data):
     a, b, c = drawn.input_shapes
     q, k, v = arrays((*a, queries, width), (*b, keys, width), (*c, keys, width))

@@ -7,7 +7,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import minitransformer as mt
-from minitransformer.backend.threads import thread_pool, usable_cores
+from minitransformer.backend.cores import usable_cores
+from minitransformer.parallel import Threads
 
 
 @pytest.mark.parametrize(
@@ -45,14 +46,14 @@ def test_threads_run_together_and_see_the_callers_modes():
         both.wait()
         return number, (x * 2).requires_grad
 
-    with thread_pool(2) as pool_map, mt.no_grad():
-        assert list(pool_map(job, [1, 2])) == [(1, False), (2, False)]
+    with Threads(2) as threads, mt.no_grad():
+        assert threads.map(mt.nn.Linear(1, 1), job, [1, 2]) == [(1, False), (2, False)]
 
 
 def test_blas_gets_its_threads_back():
     with threadpool_limits(2, user_api="blas"):
         before = threadpool_info()
-        with thread_pool(2):
+        with Threads(2):
             assert all(p["num_threads"] == 1 for p in threadpool_info() if p["user_api"] == "blas")
         assert threadpool_info() == before
 

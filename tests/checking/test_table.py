@@ -87,7 +87,7 @@ def test_every_op_and_layer_of_the_package_is_in_the_table():
         for cls in descendants(mt.Op) | descendants(mt.nn.Module)
         if re.match(r"minitransformer\.(?!cuda|experiments|course)", cls.__module__)
         and hasattr(cls, "forward")
-    }
+    } - {mt.models.EncoderDecoder}  # only a base: each of its subclasses has a row
     assert ours == set(map(class_of, CATALOGUE)), "Add a line to checking/catalogue.py"
 
 

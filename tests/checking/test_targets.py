@@ -168,3 +168,26 @@ def test_the_tiny_model_passes():
         model = mt.Transformer(mt.Config(vocab_size=9700, **sizes))
     source, target = np.random.default_rng(0).integers(4, 9700, (2, 2, 8))
     assert mt.gradcheck(model, source, target)
+
+
+class Scaled(mt.Op):
+    def forward(self, x, gain):
+        self.x, self.gain = x, gain
+        return x * gain
+
+    def backward(self, dy):
+        return dy * self.gain, (dy * self.x).sum(axis=0)
+
+
+class WrongForX(Scaled):
+    def backward(self, dy):
+        return dy, super().backward(dy)[1]
+
+
+@pytest.mark.parametrize("as_target", [lambda op: op, lambda op: lambda x, g: mt.apply(op, x, g)])
+def test_an_input_of_integers_cannot_hide_a_wrong_gradient(as_target):
+    x, gain = np.arange(6).reshape(2, 3), np.array([0.5, 2.0, 3.0])
+    with pytest.warns(UserWarning, match="x was not checked, because it holds integers"):
+        assert mt.gradcheck(as_target(WrongForX), x, gain).outcome == "inconclusive"
+    report = mt.gradcheck(as_target(Scaled), x, gain)
+    assert report and "x holds integers, so a copy in floats was checked" in str(report)

@@ -11,7 +11,8 @@ DERIVATIONS = [name for name in PAGES if name != "README.md"]
 COMMANDS = re.findall(
     r"\w+",
     """alpha approx begin beta cdot cos cr delta ell end epsilon exp frac gt hat infty lambda left
-    ln lt mathrm max mu odot omega partial qquad quad right sigma sin sqrt sum tanh text theta
+    ln lt mathrm max mu odot omega partial phi Phi pi
+    qquad quad right sigma sin sqrt sum tanh text theta
     top""",
 )
 IN_ANY_MATHS = {

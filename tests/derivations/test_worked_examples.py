@@ -276,6 +276,28 @@ def test_gated_convolution():
         check_gradients(page, y, page["dy"], {"du": u, "dc": c})
 
 
+def test_activations():
+    with worked_example("activations.md", "SiLU") as page:
+        op = ops.SiLU()
+        page.check("y", op.forward(page["x"]))
+        page.check("g", op.gate)
+        page.check("dx", op.backward(page["dy"]))
+    with worked_example("activations.md", "GELU") as page:
+        op = ops.GELU()
+        page.check("y", op.forward(page["x"]))
+        page.check("g", op.gate)
+        page.check("dx", op.backward(page["dy"]))
+
+
+def test_log_softmax():
+    with worked_example("log-softmax.md") as page:
+        op = ops.LogSoftmax()
+        y = op.forward(page["x"])
+        page.check("y", y)
+        page.check("p", np.exp(y))
+        page.check("dx", op.backward(page["dy"]))
+
+
 def test_every_worked_example_is_recomputed_here():
     source = Path(__file__).read_text(encoding="utf-8")
     tested = set(re.findall(r'worked_example\("(.+?)"(?:, "(.+?)")?\)', source))

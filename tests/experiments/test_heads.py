@@ -6,7 +6,7 @@ from minitransformer import experiments
 from minitransformer.data import Vocabulary
 from minitransformer.data.batches import Batch, encode_pairs
 from minitransformer.experiments.heads import attention_blocks
-from minitransformer.models import build_model
+from minitransformer.models import build_model, size
 from minitransformer.models.size import parameter_count
 
 PAIRS = [("abc", "de"), ("f", "ghij"), ("kl mn", "o")]
@@ -46,7 +46,7 @@ def test_scores_are_the_mean_absolute_slope_of_each_sentences_loss(settings):
         set_gates(block, gates)
         return np.array([model.loss(*sentence).item() for sentence in BATCH.split(3)])
 
-    assert len(scores) == model.config.attention_blocks
+    assert len(scores) == len(size.attention_blocks(model.config))
     for name, block in attention_blocks(model).items():
         slopes = [(losses(block, 1 + h) - losses(block, 1 - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
         set_gates(block, np.ones(3))
@@ -110,6 +110,8 @@ def test_what_does_not_apply_is_refused_by_name():
     with mt.override(mt.nn.FeedForward, MyFeedForward):
         own = translator()
         assert len(experiments.head_scores(own, PAIRS)) == 5
+    pruned = experiments.prune_heads(own, 6, PAIRS)  # the translator has kept its parts
+    assert type(pruned.model.decoder[0].feed_forward) is MyFeedForward
     for arguments, text in [
         ((translator(architecture="recurrent"), 1, PAIRS), "architecture=recurrent has no heads"),
         ((translator(), 4, PAIRS), "from 5, one head for each"),
@@ -117,7 +119,7 @@ def test_what_does_not_apply_is_refused_by_name():
         ((translator(), 6), "needs a run folder"),
         ((translator(), 6, ["ab"]), "pairs must be"),
         ((translator().model, 6, PAIRS), "Expected a translator"),
-        ((own, 6, PAIRS), "parts of your own"),
+        ((mt.Translator(own.model, own.vocabulary), 6, PAIRS), "parts of your own"),
     ]:
         with pytest.raises(mt.InputError, match=text):
             experiments.prune_heads(*arguments)

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import minitransformer as mt
-from minitransformer.models.decoding import start_decoding
+from minitransformer.data import Vocabulary
+from minitransformer.generation.beam import beam_search
+from minitransformer.models.decoding import Decoding
 from minitransformer.nn import functional as F
 from minitransformer.symbols import END, PAD, START
-from minitransformer.tasks.translation import beam_search
 from tests.helpers import random_model
 
 
@@ -33,8 +34,8 @@ class ScriptedDecoder:
 
 def search(model, source, limit, beam, alpha=1.0):
     with mt.no_grad():
-        decoder = start_decoding(model, np.array(source))
-        return beam_search(decoder, np.full(len(source), limit), beam, alpha)
+        decoder = Decoding(model, np.array(source), cache=True)
+        return beam_search(decoder, Vocabulary.specials, np.full(len(source), limit), beam, alpha)
 
 
 def log_probabilities(model, source, tokens):
@@ -50,7 +51,9 @@ def test_the_length_penalty_lets_a_longer_hypothesis_win(alpha, tokens, score):
         (4, 5): {5: -0.1},
         (4, 5, 5): {END: -0.05},  # -1.2 in 4 tokens
     }
-    (best,) = beam_search(ScriptedDecoder(script), np.array([10]), beam=2, alpha=alpha)
+    (best,) = beam_search(
+        ScriptedDecoder(script), Vocabulary.specials, np.array([10]), beam=2, alpha=alpha
+    )
     assert best.tokens == tokens and best.score == pytest.approx(score)
 
 

@@ -1,4 +1,4 @@
-"""Every op on the GPU against NumPy, forward and backward, and the same for each op's twin."""
+"""Every op on the GPU against NumPy, forward and backward, and the same for each composed form."""
 
 import numpy as np
 import pytest
@@ -35,7 +35,8 @@ CASES = {  # the shapes of the inputs, and the options
     ops.ResidualDropout: ([(3, 4), (3, 4)], {"keep": 2.0 * MASK}),
     ops.CrossEntropy: ([(3, 4)], {"targets": TARGETS, "ignore_index": 3, "label_smoothing": 0.1}),
     ops.LinearCrossEntropy: ([(3, 5), (4, 5)], {"targets": TARGETS, "label_smoothing": 0.1}),
-    ops.Sigmoid: ([(3, 4)], {}),
+    **{op: ([(3, 4)], {}) for op in (ops.Sigmoid, ops.SiLU, ops.GELU, ops.TanhGELU)},
+    ops.LogSoftmax: ([(3, 4)], {}),
     ops.AdditiveScores: ([(2, 2, 3, 5), (2, 2, 4, 5), (2, 5)], {}),
     ops.Rotary: ([(2, 3, 4)], {"start": 2}),
     ops.GRU: ([(3, 4, 6), (3, 2), (6, 2)], {"mask": MASK}),
@@ -61,7 +62,7 @@ def test_every_op_has_a_case():
 
 
 @pytest.mark.parametrize("op", CASES, ids=lambda op: op.__name__)
-def test_op_and_twin_match_numpy(each_path, op):
+def test_op_and_composed_form_match_numpy(each_path, op):
     def applied(*inputs, **options):
         return mt.apply(op, *inputs, **options)
 
@@ -95,3 +96,11 @@ def test_what_a_gpu_would_let_pass_is_refused(cupy):
         F.cross_entropy(table, [0, 1, -100, 0, 0])
     with pytest.raises(mt.InputError, match="on the cpu and another on cuda"):
         table + mt.Tensor(np.ones(2))
+
+
+def test_comparisons_and_choices_stay_on_the_gpu(stand_in):
+    x = mt.Tensor(to_device(np.array([[-2.0, 0.0, 3.0]]), "cuda"), requires_grad=True)
+    y = F.where(x > 0, x.abs().masked_fill(np.array([0, 1, 0]), 7), F.stack([-x[0]]))
+    assert device_of(y.data) == device_of(x != 0) == device_of(x.argmax(axis=1)) == "cuda"
+    assert y.numpy().tolist() == [[2, 0, 3]] and x in [y, x]
+    assert_close(mt.grad(y.sum(), [x])[0], np.array([[-1.0, -1.0, 1.0]]), 1e-12)

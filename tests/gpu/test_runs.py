@@ -9,8 +9,10 @@ import pytest
 import minitransformer as mt
 from minitransformer.backend import device_of
 from minitransformer.cli.main import main
-from minitransformer.models.decoding import start_decoding
-from minitransformer.tasks.translation import beam_search, translator
+from minitransformer.data import Vocabulary
+from minitransformer.generation.beam import beam_search
+from minitransformer.models.decoding import Decoding
+from minitransformer.tasks.translation import translator
 from minitransformer.training.gpu import GpuTrainer
 from minitransformer.training.trainer import DivergedError
 from tests.gpu.helpers import SMALL, assert_close
@@ -91,9 +93,9 @@ def test_search_downloads_once_a_step(compiler, stand_in, trained, monkeypatch):
     with mt.no_grad():
         model(source, source)  # the self-checks wait
         with device.counting() as counts:
-            decoder = start_decoding(model, source)
-            beam_search(decoder, np.array([6, 4]), beam=3)
-    assert counts.waits == decoder.position > 1
+            decoder = Decoding(model, source, cache=True)
+            beam_search(decoder, Vocabulary.specials, np.array([6, 4]), beam=3)
+    assert counts.waits == decoder.cache.position > 1
 
 
 def test_attention_maps_match_the_cpu(each_path, trained):
@@ -161,10 +163,10 @@ def test_search_takes_fewer_sentences_at_once_on_a_full_gpu(
     def start(model, source, cache):
         if len(source) > room:
             raise stand_in.cuda.memory.OutOfMemoryError()
-        return start_decoding(model, source, cache)
+        return Decoding(model, source, cache)
 
     wanted = trained.translate(SENTENCES, 2)
-    monkeypatch.setattr(translator, "start_decoding", start)
+    monkeypatch.setattr(translator, "Decoding", start)
     assert run.translate(SENTENCES, 2) == wanted
     room = 0
     with pytest.raises(mt.InputError, match="Lower --beam"):

@@ -6,13 +6,14 @@ import pytest
 import minitransformer as mt
 from benchmarks.gpu_counts import count_step
 from minitransformer import cuda, nn, ops, optim
-from minitransformer.autograd import Watcher, watch
+from minitransformer.autograd import Watcher, dispatch, watch
 from minitransformer.backend import randomness, to_host
 from minitransformer.data.batches import Batch
-from minitransformer.nn import functional as F
-from minitransformer.parallel.shards import Shard
+from minitransformer.parallel import Workers
+from minitransformer.tasks.translation.task import Translation
 from minitransformer.training import PRESETS
 from minitransformer.training.gpu import GpuTrainer, joined
+from minitransformer.training.shards import Shard
 from minitransformer.training.trainer import DivergedError, Trainer
 from tests.gpu.helpers import assert_close, new_model, random_batches, small_config
 from tests.gpu.stand_in import device
@@ -20,7 +21,8 @@ from tests.gpu.stand_in import device
 
 def new_trainer(where, **settings):
     config, kind = small_config(**settings), GpuTrainer if where == "cuda" else Trainer
-    return kind(new_model(config, where), config, random_batches(config), steps=10)
+    task = Translation(random_batches(config), config.label_smoothing)
+    return kind(new_model(config, where), task, config, 10, Workers())
 
 
 def history(trainer, steps=3):
@@ -58,7 +60,7 @@ def test_steps_with_dropout_match_a_cpu_that_has_the_same_masks(kernels, monkeyp
     trainer.joined_tokens = 0
     found = history(trainer)
     monkeypatch.setattr(
-        F, "dropout_mask", lambda x, p: randomness.hashed_mask(x, p, randomness.mask_key())
+        dispatch, "dropout_mask", lambda x, p: randomness.hashed_mask(x, p, randomness.mask_key())
     )
     assert_same(found, history(new_trainer("cpu", dropout=0.3)))
 
@@ -134,7 +136,7 @@ def test_no_update_follows_one_that_is_not_finite(kernels, monkeypatch):
     monkeypatch.setattr("minitransformer.training.gpu.BURST_SECONDS", 600)
     reported = []
     with pytest.raises(DivergedError, match="before step 3.*Multiply.forward produced inf"):
-        for update in trainer.burst(last_step=5):
+        for update in trainer.updates(last_step=5):
             reported.append(update.step)
     assert reported == [1, 2] and trainer.step == 5
     history(twin, steps=2)
@@ -146,7 +148,7 @@ def test_a_burst_of_steps_waits_once(compiler, stand_in, monkeypatch):
     trainer = new_trainer("cuda", dropout=0.1, clip=1.0, average=0.9)
     trainer.update()  # the self-checks wait
     with device.counting() as counts:
-        updates = list(trainer.burst(last_step=5))
+        updates = list(trainer.updates(last_step=5))
     assert counts.waits == 1 and [update.step for update in updates] == [2, 3, 4, 5]
     assert all(type(update.loss) is float for update in updates)
 
@@ -171,7 +173,7 @@ def test_shards_are_joined_up_to_a_limit_that_counts_padding():
 
 
 def test_a_large_model_joins_less(compiler, stand_in, monkeypatch):
-    size = sum(parameter.data.size for parameter in new_trainer("cpu").parameters)
+    size = sum(parameter.data.size for parameter in new_trainer("cpu").model.parameters())
     monkeypatch.setattr("minitransformer.training.gpu.JOINED_WORK", 10 * size)
     trainer = new_trainer("cuda")
     assert isinstance(trainer, GpuTrainer) and len(trainer._shards_of(1)) == 2

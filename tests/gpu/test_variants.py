@@ -5,10 +5,13 @@ import pytest
 
 import minitransformer as mt
 from minitransformer.autograd import watch
+from minitransformer.data import Vocabulary
+from minitransformer.generation.beam import beam_search
 from minitransformer.models import build_model
-from minitransformer.models.decoding import start_decoding
+from minitransformer.models.decoding import Decoding
 from minitransformer.nn import functional as F
-from minitransformer.tasks.translation import beam_search
+from minitransformer.parallel import Workers
+from minitransformer.tasks.translation.task import Translation
 from minitransformer.training.gpu import GpuTrainer
 from minitransformer.training.trainer import Trainer
 from tests.gpu.helpers import SMALL, random_batches
@@ -24,7 +27,8 @@ def new_trainer(variant, where):
     config = mt.Config().with_settings(settings_of(variant, **SMALL))
     with mt.seeded(0):
         model = build_model(config).to(where)
-    return (GpuTrainer if where == "cuda" else Trainer)(model, config, random_batches(config), 10)
+    task = Translation(random_batches(config), config.label_smoothing)
+    return (GpuTrainer if where == "cuda" else Trainer)(model, task, config, 10, Workers())
 
 
 @every_variant
@@ -35,7 +39,12 @@ def test_steps_search_and_maps_match_the_cpu(each_path, variant):
         with mt.no_grad(), F.record_attention() as maps:
             model.loss(SOURCE, TARGET)
         with mt.no_grad():
-            found = beam_search(start_decoding(model, SOURCE), np.array([2, 4, 3]), beam=2)
+            found = beam_search(
+                Decoding(model, SOURCE, cache=True),
+                Vocabulary.specials,
+                np.array([2, 4, 3]),
+                beam=2,
+            )
         numbers |= {"map": maps[-1].data, "scores": np.array([best.score for best in found])}
         return numbers, [best.tokens for best in found]
 

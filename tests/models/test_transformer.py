@@ -4,7 +4,7 @@ import pytest
 import minitransformer as mt
 from minitransformer import nn
 from minitransformer.models import DecoderLayer
-from minitransformer.models.decoding import CachedDecoder, PlainDecoder, start_decoding
+from minitransformer.models.decoding import Decoding, can_use_cache
 from minitransformer.models.size import parameter_count
 from minitransformer.nn import functional as F
 from minitransformer.training import PRESETS
@@ -77,7 +77,7 @@ def test_cached_and_plain_decoding_agree_on_a_long_input_while_beams_are_reorder
     source = random.integers(3, 11, (3, 300))
     source[1, 100:] = 0
     with mt.no_grad():
-        cached, plain = CachedDecoder(model, source), PlainDecoder(model, source)
+        cached, plain = Decoding(model, source, cache=True), Decoding(model, source, cache=False)
         tokens = np.ones((3, 1), int)
         for kept in ([0, 1, 2], [0, 1, 2], [1, 2], [0, 1], [0]):
             np.testing.assert_allclose(cached.step(tokens), plain.step(tokens), atol=1e-10)
@@ -89,9 +89,9 @@ def test_cached_and_plain_decoding_agree_on_a_long_input_while_beams_are_reorder
 
 @pytest.mark.parametrize("original", [DecoderLayer, nn.MultiHeadAttention, mt.Transformer])
 def test_a_users_decoder_is_not_replaced_by_the_cache(original):
-    assert isinstance(start_decoding(random_model(), SOURCE), CachedDecoder)
+    assert can_use_cache(random_model())
     with mt.override(original, type("Mine", (original,), {})):
-        assert isinstance(start_decoding(random_model(), SOURCE), PlainDecoder)
+        assert not can_use_cache(random_model())
 
 
 @pytest.mark.parametrize(

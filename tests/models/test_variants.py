@@ -5,8 +5,8 @@ import pytest
 
 import minitransformer as mt
 from minitransformer import models, nn, ops
-from minitransformer.models.decoding import PlainDecoder, start_decoding
-from minitransformer.models.size import parameter_count
+from minitransformer.models.decoding import Decoding, can_use_cache
+from minitransformer.models.size import attention_blocks, parameter_count
 from minitransformer.nn import functional as F
 from minitransformer.symbols import PAD
 from tests.helpers import SOURCE, TARGET
@@ -42,8 +42,8 @@ def test_only_a_model_without_positions_is_blind_to_order(variant):
 def test_incremental_and_plain_decoding_agree_while_beams_are_reordered(variant):
     model, random = random_variant(variant), np.random.default_rng(0)
     with mt.no_grad():
-        quick, plain = start_decoding(model, SOURCE), start_decoding(model, SOURCE, cache=False)
-        assert isinstance(plain, PlainDecoder) and not isinstance(quick, PlainDecoder)
+        quick, plain = Decoding(model, SOURCE, cache=True), Decoding(model, SOURCE, cache=False)
+        assert can_use_cache(model)
         tokens = np.ones((3, 1), int)
         for kept in ([0, 1, 2], [0, 1, 2], [1, 2], [0, 1], [0], [0]):
             assert_close(quick.step(tokens), plain.step(tokens))
@@ -59,7 +59,7 @@ def test_each_block_records_its_weights_once_and_recording_changes_nothing(varia
     config, wanted = model.config, model.loss(SOURCE, TARGET)
     with F.record_attention() as weights:
         loss = model.loss(SOURCE, TARGET)
-    heads = [config.attention_shape(block)[1] for block in range(config.attention_blocks)]
+    heads = [config.attention_shape(block)[1] for block in range(len(attention_blocks(config)))]
     assert [w.shape[1] for w in weights] == heads
     assert not weights[-1].data[1, ..., 3:].any()  # the second source's padding
     assert all(gradient.any() for gradient in mt.grad(loss, weights, retain_graph=True))
@@ -134,7 +134,7 @@ def test_a_students_attention_op_runs_inside_the_dot_products(variant):
 def test_a_users_attention_module_is_decoded_without_the_cache():
     with mt.override(nn.MultiHeadAttention, type("Mine", (nn.MultiHeadAttention,), {})):
         model = random_variant("architecture=convolutional")
-    assert isinstance(start_decoding(model, SOURCE), PlainDecoder)
+    assert not can_use_cache(model)
 
 
 def test_the_convolutional_encoder_sees_one_more_neighbour_with_each_layer():

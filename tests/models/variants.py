@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minitransformer as mt
-from minitransformer.config import UNUSED_KEYS
+from minitransformer.config_rules import ARCHITECTURES
 from minitransformer.models import build_model
 
 SINGLE = [
@@ -31,7 +31,7 @@ every_variant = pytest.mark.parametrize("variant", SINGLE + MIXED)
 def settings_of(variant, **defaults):
     """The variant's settings, on top of those `defaults` that its architecture uses."""
     settings = dict(pair.split("=") for pair in variant.split())
-    unused = UNUSED_KEYS[settings.get("architecture", "transformer")]
+    unused = ARCHITECTURES[settings.get("architecture", "transformer")].unused
     return {key: value for key, value in defaults.items() if key not in unused} | settings
 
 

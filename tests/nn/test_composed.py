@@ -1,4 +1,4 @@
-"""Each fused op against its twin, and the attention weights that the twin records."""
+"""Each fused op against its composed form, and the attention weights that are recorded."""
 
 import numpy as np
 import pytest
@@ -17,15 +17,16 @@ def results(y, tensors):
     return [y.data, *mt.grad(y, tensors, upstream(y))]
 
 
-def test_every_fused_op_has_a_twin_and_a_case():
+def test_every_fused_op_has_a_composed_form_and_a_case():
     every_op = [getattr(ops, name) for name in ops.__all__]
     fused = {op for op in every_op if op.__module__.split(".")[-1] not in PRIMITIVE_FILES}
+    fused -= {ops.GELU}  # Φ is no smaller op
     assert fused == set(composed.COMPOSED) == {case.op for case in FUSED}
 
 
 @pytest.mark.parametrize("dtype, tolerance", [(np.float64, 1e-10), (np.float32, 1e-5)])
 @pytest.mark.parametrize("case", FUSED, ids=case_name)
-def test_twin_has_the_same_value_and_gradients(case, dtype, tolerance):
+def test_composed_form_has_the_same_value_and_gradients(case, dtype, tolerance):
     tensors, options = case.tensors(dtype), case.keywords(dtype)
     fused = results(mt.apply(case.op, *tensors, **options), tensors)
     slower = results(composed.COMPOSED[case.op].function(*tensors, **options), tensors)
@@ -43,7 +44,7 @@ class OpsSeen(Watcher):
 
 
 @pytest.mark.parametrize("op", composed.COMPOSED, ids=lambda op: op.__name__)
-def test_declared_parts_are_exactly_the_ops_that_the_twin_runs(op):
+def test_declared_parts_are_exactly_the_ops_that_the_composed_form_runs(op):
     watcher = OpsSeen()
     with watch(watcher):
         for case in (case for case in FUSED if case.op is op):
@@ -51,14 +52,14 @@ def test_declared_parts_are_exactly_the_ops_that_the_twin_runs(op):
     assert watcher.seen == set(composed.COMPOSED[op].parts)
 
 
-def test_loss_twin_is_exact_where_a_probability_rounds_to_zero():
+def test_composed_loss_is_exact_where_a_probability_rounds_to_zero():
     logits = mt.Tensor(np.array([[1000, 0]], np.float32), requires_grad=True)
     y = composed.cross_entropy(logits, targets=np.array([1]))
     assert y.item() == 1000
     assert mt.grad(y, [logits])[0].tolist() == [[1, -1]]
 
 
-def test_learned_table_twin_names_the_limit_too():
+def test_composed_learned_table_names_the_limit_too():
     with pytest.raises(mt.InputError, match="has 5 positions"):
         composed.learned_positions(mt.Tensor(np.ones((2, 3))), mt.Tensor(np.ones((5, 3))), start=4)
 

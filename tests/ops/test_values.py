@@ -8,7 +8,7 @@ import pytest
 import minitransformer as mt
 from minitransformer import ops
 from minitransformer.nn import functional as F
-from minitransformer.ops import cross_entropy, rows
+from minitransformer.ops import linear_cross_entropy, rows
 from tests.ops.cases import FUSED, assert_close, case_name
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -102,6 +102,9 @@ DEFINITIONS = {
     ops.CrossEntropy: loss,
     ops.LinearCrossEntropy: lambda x, weight, **options: loss(x @ weight.T, **options),
     ops.Sigmoid: sigmoid,
+    ops.SiLU: lambda x: x / (1 + np.exp(-x)),
+    ops.TanhGELU: lambda x: x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))),
+    ops.LogSoftmax: lambda x: np.log(np.apply_along_axis(softmax, -1, x)),
     ops.AdditiveScores: additive_scores,
     ops.Rotary: rotary,
     ops.GRU: gru,
@@ -210,7 +213,7 @@ def test_loss_does_not_depend_on_its_blocks(monkeypatch, logits_in_a_block):
         return op.forward(*case.arrays(), **case.options), *op.backward(np.array(0.7))
 
     whole = results(FUSED[-1])
-    monkeypatch.setattr(cross_entropy, "LOGITS_IN_A_BLOCK", logits_in_a_block)
+    monkeypatch.setattr(linear_cross_entropy, "LOGITS_IN_A_BLOCK", logits_in_a_block)
     for actual, wanted in zip(results(FUSED[-1]), whole, strict=True):
         assert_close(actual, wanted)
 

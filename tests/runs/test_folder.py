@@ -143,7 +143,7 @@ def test_a_type_that_numpy_lacks_is_named(paused, dtype, size):
         ("optimizer/.*[.].*", None, "the optimiser's state is missing"),
         ("optimizer/steps", None, "optimizer/steps is not 4"),
         ("optimizer/steps", lambda x: x - 9, "optimizer/steps is not 4"),
-        ("optimizer/0.mean", "optimizer/999.mean", "optimizer/0.mean is missing"),
+        ("optimizer/0.mean", "optimizer/999.mean", "optimizer/999.mean has no place"),
         ("weights/embedding.weight", "optimizer/0.more", "embedding.weight is missing"),
         ("weights/embedding.weight", "other/x", "other/x is not part of a checkpoint"),
         ("weights/embedding.weight", lambda x: x + np.inf, "embedding.weight is not an array"),

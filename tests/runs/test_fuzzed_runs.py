@@ -8,6 +8,7 @@ import pytest
 
 import minitransformer as mt
 from minitransformer.runs import RunFolder
+from minitransformer.tasks.translation.run import read_valid_pairs
 from tests.fuzzing import cases, mutated, require_some_accepted
 from tests.runs.damage import resume
 
@@ -71,7 +72,7 @@ def translate(run):
 
 def read_the_rest(run):
     translator = mt.load(run, "cpu", threads=1)
-    return translator.log, translator.score(RunFolder(run).read_valid_pairs()[:1], beam=1)
+    return translator.log, translator.score(read_valid_pairs(RunFolder(run))[:1], beam=1)
 
 
 def works(use, run):

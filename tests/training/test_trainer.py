@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import minitransformer as mt
-from minitransformer.backend.threads import thread_pool
 from minitransformer.data.batches import Batch, Batches
-from minitransformer.parallel.shards import cut_into_shards, default_shards
+from minitransformer.parallel import Threads, Workers
+from minitransformer.tasks.translation.task import Translation
 from minitransformer.training import PRESETS
+from minitransformer.training.shards import cut_into_shards, default_shards
 from minitransformer.training.trainer import Trainer, learning_rate
 from tests.helpers import random_model
 
@@ -18,17 +19,16 @@ EXAMPLES = [
 ]
 
 
-def make_trainer(pool_map=map, steps=10, **settings):
+def make_trainer(workers=None, steps=10, **settings):
     model = random_model(**{"batch_tokens": 60, "accumulate": 1, "warmup": 0} | settings)
-    return Trainer(
-        model, model.config, Batches(EXAMPLES, model.config.batch_tokens), steps, pool_map
-    )
+    task = Translation(Batches(EXAMPLES, model.config.batch_tokens), model.config.label_smoothing)
+    return Trainer(model, task, model.config, steps, workers or Workers())
 
 
 @pytest.mark.parametrize(("shards", "accumulate"), [(1, 1), (3, 1), (1, 3), (2, 2)])
 def test_shards_and_accumulation_give_the_gradient_of_one_big_batch(shards, accumulate):
     trainer = make_trainer(shards=shards, accumulate=accumulate, optimizer="sgd", beta1=0, lr=1.0)
-    batches = [trainer.batches[i] for i in range(accumulate)]
+    batches = [trainer.task.batch(i) for i in range(accumulate)]
     whole = Batch.of([row for batch in batches for row in zip(*batch, strict=True)])
     reference = random_model()
     loss = reference.loss(*whole, 0.1) / whole.tokens
@@ -36,38 +36,40 @@ def test_shards_and_accumulation_give_the_gradient_of_one_big_batch(shards, accu
 
     update = trainer.update()
     assert update.tokens == whole.tokens and update.loss == pytest.approx(loss.item(), abs=1e-12)
-    for after, before in zip(trainer.parameters, reference.parameters(), strict=True):
+    for after, before in zip(trainer.model.parameters(), reference.parameters(), strict=True):
         np.testing.assert_allclose(before.data - after.data, before.grad, atol=1e-12)
 
 
 def test_the_number_of_threads_changes_no_bit():
     weights = []
     for threads in (1, 3):
-        with thread_pool(threads) as pool_map:
-            trainer = make_trainer(pool_map, shards=4, accumulate=2, dropout=0.2)
+        with Threads(threads) as workers:
+            trainer = make_trainer(workers, shards=4, accumulate=2, dropout=0.2)
             trainer.update(), trainer.update()
-        weights.append(np.concatenate([p.data.ravel() for p in trainer.parameters]))
+        weights.append(np.concatenate([p.data.ravel() for p in trainer.model.parameters()]))
     assert np.array_equal(*weights)
 
 
 def test_each_shard_has_a_random_key_of_its_own():
     trainer = make_trainer(shards=3)
-    batches = [trainer.batches[0], trainer.batches[1]]
+    batches = [trainer.task.batch(0), trainer.task.batch(1)]
     keys = [s.key for step in (1, 2) for s in cut_into_shards(batches, trainer.config, 7, step)]
     assert len(set(keys)) == len(keys) > 4
 
 
 def test_clipping_limits_the_step():
     trainer = make_trainer(optimizer="sgd", beta1=0, lr=1.0, clip=0.01)
-    before = [p.data for p in trainer.parameters]
+    before = [p.data for p in trainer.model.parameters()]
     assert trainer.update().grad_norm > 0.1
-    moved = [(p.data - old).ravel() for p, old in zip(trainer.parameters, before, strict=True)]
+    moved = [
+        (p.data - old).ravel() for p, old in zip(trainer.model.parameters(), before, strict=True)
+    ]
     assert np.linalg.norm(np.concatenate(moved)) == pytest.approx(0.01)
 
 
 def test_a_frozen_parameter_stays_as_it_is():
     trainer = make_trainer()
-    frozen, free = trainer.parameters[:2]
+    frozen, free = trainer.model.parameters()[:2]
     frozen.requires_grad = False
     before = frozen.data.copy(), free.data.copy()
     trainer.update()

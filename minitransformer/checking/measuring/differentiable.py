@@ -12,9 +12,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from minitransformer.autograd import Tensor, Watcher, grad, no_grad, watch
-from minitransformer.autograd.dispatch import overrides
-from minitransformer.autograd.modes import grad_enabled, setting
+from minitransformer.autograd import Tensor, Watcher, dispatch, grad, watch
+from minitransformer.autograd.modes import forward_only
 from minitransformer.backend import Array, is_array, seeded, to_host
 from minitransformer.errors import InputError
 from minitransformer.ops import Op
@@ -43,12 +42,12 @@ class Graph:
     seed: int
 
     def forward(self, values: Arrays) -> np.ndarray:
-        with no_grad():
+        with forward_only():
             outputs = [y.data for y in self._outputs(values)]
         return np.array(outputs[0] if len(outputs) == 1 else np.concatenate(outputs, None), float)
 
     def backward(self, dy: np.ndarray) -> list[Any]:
-        with setting(grad_enabled, True):
+        with forward_only(record=True):
             outputs = self._outputs(self.values)
         totals: list[Any] = [None] * len(self.leaves)
         parts = np.split(dy.reshape(-1), np.cumsum([y.data.size for y in outputs])[:-1])
@@ -66,7 +65,7 @@ class Graph:
         copies = [value.copy() for value in values]  # an op may write into its inputs
         known = {id(c): (n, v) for c, n, v in zip(copies, self.names, values, strict=True)}
         recorder = _Recorder(known)
-        with setting(grad_enabled, True), watch(recorder):
+        with forward_only(record=True), watch(recorder):
             self._outputs(copies)
         return recorder.calls
 
@@ -116,22 +115,17 @@ class Call:
         """A new op after its forward pass, and its output."""
         op = self.op_class()
         op.needs_input_grad = self.needs
-        with self._as_in_the_engine():
+        with dispatch.inside(self.op_class):
             return op, op.forward(*arguments, **(options or private_copy(self.options)))
 
     def finish(self, op: Op, dy: np.ndarray) -> list[Any]:
         """All that the backward pass returns."""
-        with self._as_in_the_engine():
+        with dispatch.inside(self.op_class):
             result = op.backward(dy)
         return list(result) if isinstance(result, tuple | list) else [result]
 
     def with_option(self, name: str, value: Any) -> Call:
         return replace(self, options={**self.options, name: value})
-
-    def _as_in_the_engine(self) -> Any:
-        """An override is lifted inside the op that it puts in place."""
-        others = {k: v for k, v in overrides.get().items() if v.replacement is not self.op_class}
-        return setting(overrides, others)
 
 
 class _Recorder(Watcher):

@@ -581,7 +581,8 @@ course.check("share_keys", ShareKeys)
 #
 # **In the library:** `minitransformer/nn/attention.py` is the layer that you have just written, and
 # `docs/derivations/multi-head.md` does its backward pass by hand. The masks are in
-# `minitransformer/models/masks.py`, and the shift is in `minitransformer/models/transformer.py`.
+# `minitransformer/models/masks.py`, and the shift is in
+# `minitransformer/models/encoder_decoder.py`.
 #
 # **Next:** one attention layer is not much of a model. Lesson 7 adds what it takes to stack dozens
 # of layers, and still get a gradient to the bottom.

@@ -667,8 +667,9 @@ course.check("tied_feed_forward", TiedFeedForward)
 # "encoder-decoder attention", and section 3.4 ties the table.
 #
 # **In the library:** `minitransformer/models/layers.py` has the two layers, and
-# `minitransformer/models/transformer.py` the rest. With pre-norm it ends each stack with one more
-# layer norm. `docs/derivations/embedding.md` derives the tied gradient.
+# `minitransformer/models/transformer.py` the two stacks. With pre-norm it ends each with one more
+# layer norm. The logits and the loss are in `minitransformer/models/encoder_decoder.py`.
+# `docs/derivations/embedding.md` derives the tied gradient.
 #
 # **Next:** the model is complete, and knows nothing. In lesson 9 you train it, and find out what
 # becomes of the decoder that peeks.

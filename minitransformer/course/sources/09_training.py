@@ -698,7 +698,7 @@ course.check("clip_gradients", clip_gradients)
 # smoothing, and writes $\epsilon_{ls}$ for our $s$.
 #
 # **In the library:** `minitransformer/optim/optimizers.py` has Adam, and
-# `minitransformer/optim/schedules.py` the schedule. `minitransformer/training/trainer.py` is one
-# turn of the loop, and `docs/derivations/cross-entropy.md` derives the smoothed loss.
+# `minitransformer/optim/schedules.py` the schedule. `minitransformer/training/step.py` is one turn
+# of the loop, and `docs/derivations/cross-entropy.md` derives the smoothed loss.
 #
 # **Next:** you have now written every part. In lesson 10 they learn German.

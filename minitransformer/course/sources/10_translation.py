@@ -570,9 +570,9 @@ assert np.mean([word.strip(".,") in known for guess in guesses for word in guess
 # [Sennrich, Haddow and Birch (2016)](https://arxiv.org/abs/1508.07909).
 #
 # **In the library:** `minitransformer/data/merges.py` learns merges without counting afresh each
-# time, `minitransformer/data/batches.py` makes the batches, and
-# `minitransformer/training/trainer.py` is one step of training. The grammar that your model worked
-# out is written down in `minitransformer/data/datasets/phrasebook.py`.
+# time, `minitransformer/data/batches.py` makes the batches, and `minitransformer/training/step.py`
+# is one step of training. The grammar that your model worked out is written down in
+# `minitransformer/data/datasets/phrasebook.py`.
 #
 # **Next:** so far we have always taken the likeliest next token. Lesson 11 shows why that can miss
 # the likeliest sentence, and how to score a translation that is nearly right.

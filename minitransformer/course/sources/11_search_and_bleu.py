@@ -613,8 +613,9 @@ assert shares[0] > shares[-1]
 # [Papineni and others (2002)](https://aclanthology.org/P02-1040/).
 #
 # **In the library:** `minitransformer/generation/beam.py` searches many sentences at once, and
-# stops when no open hypothesis can win. `minitransformer/models/decoding.py` has the decoder with
-# and without the cache, and `minitransformer/tasks/translation/scores.py` calls sacreBLEU.
+# stops when no open hypothesis can win. `minitransformer/models/decoding.py` runs the decoder with
+# and without the cache of `minitransformer/nn/cache.py`, and
+# `minitransformer/tasks/translation/scores.py` calls sacreBLEU.
 #
 # **Next:** a better model needs more training, and so a faster step. Lesson 12 finds out where the
 # time goes, and moves the same code to a GPU.

@@ -591,7 +591,7 @@ assert off_by(combine(of_shards, tokens)) < 1e-4
 # today's lesson: all positions at once make a few large products, and not many small calls.
 #
 # **In the library:** `minitransformer/backend/arrays.py` is the switch between NumPy and CuPy,
-# `minitransformer/cuda/fused.py` launches the kernels, and `minitransformer/parallel/shards.py`
+# `minitransformer/cuda/fused.py` launches the kernels, and `minitransformer/training/shards.py`
 # shares out a batch. `docs/gpu.md` says how to set up a GPU, and how far that path has been tested.
 #
 # **Next:** you can now build a Transformer, and make it fast. Two questions are left. Lesson 13,

@@ -4,8 +4,7 @@ import warnings
 from contextlib import ExitStack
 from typing import Any
 
-from minitransformer.autograd import override
-from minitransformer.autograd.dispatch import overrides
+from minitransformer.autograd import dispatch, override
 from minitransformer.course.authoring.catalogue import find_exercise, lessons
 from minitransformer.course.authoring.solutions import solution
 from minitransformer.course.student.keeping import passed_work
@@ -38,7 +37,7 @@ class Parts:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.used |= {original for original in self.yours if overrides.get()[original].used}
+        self.used |= {original for original in self.yours if dispatch.in_force()[original].used}
         # An unused part is no mistake here: their attention, for one, has a softmax of its own.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* was never used")

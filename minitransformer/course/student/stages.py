@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from minitransformer.autograd.dispatch import overrides
-from minitransformer.autograd.modes import grad_enabled, setting
+from minitransformer.autograd import dispatch
+from minitransformer.autograd.modes import forward_only
 from minitransformer.backend import seeded
 from minitransformer.course.authoring.exercise import CheckFailed, Exercise
 from minitransformer.course.student.borrowing import no_borrowing
@@ -26,8 +26,8 @@ def fault_in(exercise: Exercise, work: Any, index: int, seed: int = 0) -> str | 
             warnings.catch_warnings(),
             np.errstate(all="ignore"),
             redirect_stderr(sys.stdout),  # a grader gives no marks to a cell that writes there
-            setting(overrides, {}),
-            setting(grad_enabled, True),
+            dispatch.only({}),
+            forward_only(record=True),
             seeded(int(rng.integers(2**31))),
             no_borrowing(exercise, work),
         ):

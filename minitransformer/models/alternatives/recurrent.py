@@ -12,15 +12,17 @@ from minitransformer import nn
 from minitransformer.autograd import Tensor
 from minitransformer.backend import Array, on_device_of
 from minitransformer.config import Config
+from minitransformer.models.encoder_decoder import EncoderDecoder, if_any, sentences, targets_for
 from minitransformer.models.masks import padding_mask
-from minitransformer.models.rival import Rival, targets_for
-from minitransformer.models.transformer import sentences
-from minitransformer.models.variants import attention_for, require_architecture, without_positions
+from minitransformer.models.variants import require_architecture, without_positions
+from minitransformer.nn.variants.attention import AdditiveAttention
 from minitransformer.nn.variants.layers import GRU, BidirectionalGRU
 
 
-class Recurrent(Rival, nn.Module):
+class Recurrent(EncoderDecoder):
     """It is called as a `Transformer` is."""
+
+    supports_cache = True
 
     def __init__(self, config: Config) -> None:
         require_architecture(config, "recurrent")
@@ -30,7 +32,8 @@ class Recurrent(Rival, nn.Module):
         self.encoder = [BidirectionalGRU(width) for _ in range(config.encoder_layers)]
         self.bridge = nn.Linear(width, width)
         self.decoder = [GRU(width, width) for _ in range(config.decoder_layers)]
-        self.cross_attention = attention_for(config, 0, cross=True)
+        sigmoid = config.attention_weights == "sigmoid"
+        self.cross_attention = AdditiveAttention(*config.attention_shape(0), sigmoid=sigmoid)
         self.decoder_norm = nn.LayerNorm(width)  # the tied embedding needs states of size about 1
 
     def embed(self, ids: np.ndarray) -> Tensor:
@@ -45,14 +48,14 @@ class Recurrent(Rival, nn.Module):
             x = x + self.dropout(layer(x, mask[:, 0, 0]))
         return x, mask
 
-    def first_state(self, memory: Tensor) -> Tensor:
-        """(B, D). At the first token, the leftward GRUs have read the whole source."""
-        return self.bridge(memory[:, 0]).tanh()
-
-    def decode(self, target: Any, memory: Tensor, memory_mask: Array) -> Tensor:
+    def decode(
+        self, target: Any, memory: Tensor, memory_mask: Array, cache: nn.Cache | None = None
+    ) -> Tensor:
         """The decoder's states (B, T, D). The first layer asks; the others read the answers."""
-        x = self.decoder[0](self.embed(targets_for(memory, target)), self.first_state(memory))
-        x = x + self.dropout(self.cross_attention(x, memory, memory_mask))
+        x, cached = self.embed(targets_for(memory, target, cache)), if_any(cache)
+        # At the source's first token, the leftward GRUs have read all of it.
+        x = self.decoder[0](x, self.bridge(memory[:, 0]).tanh(), **cached)
+        x = x + self.dropout(self.cross_attention(x, memory, memory_mask, **cached))
         for layer in self.decoder[1:]:
-            x = x + self.dropout(layer(x))
+            x = x + self.dropout(layer(x, **cached))
         return self.decoder_norm(x)

@@ -2,34 +2,46 @@
 
 import math
 
-import numpy as np
-
 from minitransformer import ops
-from minitransformer.autograd import Tensor, as_tensor
-from minitransformer.backend import Array, array_module, host_generator, on_device_of
+from minitransformer.autograd import Tensor, apply, as_tensor
+from minitransformer.backend import Array, array_module, on_device_of
 from minitransformer.nn import functional as F
-from minitransformer.nn.composed import run
+from minitransformer.nn.cache import Cache
+from minitransformer.nn.initial import constant, uniform
 from minitransformer.nn.layers import Linear
-from minitransformer.nn.module import Module, Parameter
+from minitransformer.nn.module import Module
 
 
 class GRU(Module):
     """A gated recurrent unit (Cho et al., 2014), run along a sentence."""
 
+    supports_cache = True
+
     def __init__(self, in_features: int, width: int) -> None:
         self.input = Linear(in_features, 3 * width)
         self.weight = uniform(3 * width, width, limit=1 / math.sqrt(width))
 
-    def forward(self, x: Tensor, state: Tensor | None = None, mask: Array | None = None) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        state: Tensor | None = None,
+        mask: Array | None = None,
+        cache: Cache | None = None,
+    ) -> Tensor:
         """The states (B, T, width) after each row of x (B, T, in), from `state` or from zeros.
 
         The rows where `mask` (B, T) is False are skipped.
         """
         x = self.input(x)  # needs no state, so all the positions go through one product
+        past = cache.past(self) if cache else []  # all that a GRU remembers is its last state
+        state = past[0] if past else state
         if state is None:
             state = as_tensor(array_module(x.data).zeros((len(x), x.shape[-1] // 3)), like=x)
         mask = None if mask is None else on_device_of(x.data, mask)
-        return run(ops.GRU, x, state, self.weight, mask=mask)
+        states = apply(ops.GRU, x, state, self.weight, mask=mask)
+        if cache:
+            past[:] = [states[:, -1]]
+        return states
 
 
 class BidirectionalGRU(Module):
@@ -47,14 +59,18 @@ class BidirectionalGRU(Module):
 class GatedConvolution(Module):
     """Each position mixes a window of neighbours, through a gated linear unit."""
 
+    supports_cache = True
+
     def __init__(self, width: int, window: int) -> None:
         self.weight = uniform(2 * width, window * width, limit=math.sqrt(3 / (window * width)))
-        self.bias = Parameter(np.zeros(2 * width, np.float32))
+        self.bias = constant(2 * width, value=0)
 
-    def forward(self, x: Tensor, padding: tuple[int, int] = (0, 0)) -> Tensor:
+    def forward(
+        self, x: Tensor, padding: tuple[int, int] = (0, 0), cache: Cache | None = None
+    ) -> Tensor:
         """(..., T, D) -> (..., T, D), if `padding` adds window - 1 rows before and after x."""
-        return run(ops.GatedConvolution, x, self.weight, self.bias, padding=padding)
-
-
-def uniform(*shape: int, limit: float) -> Parameter:
-    return Parameter(host_generator().uniform(-limit, limit, shape).astype(np.float32))
+        if cache:  # the last few inputs take the place of the zeros before x
+            past, before = cache.extended(self, x), padding[0]
+            x, past[0] = past[0], past[0][:, -before:]
+            padding = (max(before - cache.position, 0), 0)
+        return apply(ops.GatedConvolution, x, self.weight, self.bias, padding=padding)

@@ -1,7 +1,7 @@
-"""From a trained model to sentences: search, scores and attention maps."""
+"""Translation. Read task.py for its training, and translator.py for its use."""
 
-from minitransformer.generation.beam import Hypothesis, beam_search
+from minitransformer.tasks.translation.run import Run, load
 from minitransformer.tasks.translation.scores import Scores, score
 from minitransformer.tasks.translation.translator import Translator
 
-__all__ = ["Hypothesis", "Scores", "Translator", "beam_search", "score"]
+__all__ = ["Run", "Scores", "Translator", "load", "score"]

@@ -3,14 +3,15 @@
 import numpy as np
 
 from minitransformer.autograd import grad
-from minitransformer.autograd.modes import grad_enabled, setting
+from minitransformer.autograd.modes import forward_only
 from minitransformer.backend import Array, to_host
 from minitransformer.data import Vocabulary
+from minitransformer.data.tokenizer import start_and_end
 from minitransformer.errors import InputError
-from minitransformer.models import Model
+from minitransformer.models import EncoderDecoder
+from minitransformer.models.size import attention_blocks
 from minitransformer.nn import functional as F
 from minitransformer.plots import AttentionMaps
-from minitransformer.symbols import END, START
 
 
 class NoAttentionError(InputError):
@@ -18,24 +19,25 @@ class NoAttentionError(InputError):
 
 
 def attention_maps(
-    model: Model, vocabulary: Vocabulary, source: list[int], target: list[int]
+    model: EncoderDecoder, vocabulary: Vocabulary, source: list[int], target: list[int]
 ) -> AttentionMaps:
-    source, target = [*source, END], [START, *target, END]
-    with setting(grad_enabled, True), F.record_attention() as weights:
+    start, end = start_and_end(vocabulary)
+    source, target = [*source, end], [start, *target, end]
+    with forward_only(record=True), F.record_attention() as weights:
         loss = model.loss(np.array([source]), np.array([target]))
-    config = model.config
-    if len(weights) != config.attention_blocks:
+    names = list(attention_blocks(model.config))
+    kinds = ["cross" if "cross" in name else name.partition(".")[0] for name in names]
+    if len(weights) != len(names):
         raise NoAttentionError(
             f"The model called F.attention {len(weights)} times, not once for each of its "
-            f"{config.attention_blocks} attention blocks, so its maps cannot be told apart."
+            f"{len(names)} attention blocks, so its maps cannot be told apart."
         )
 
     def by_kind(arrays: list[Array]) -> dict[str, list[np.ndarray]]:
-        maps = [to_host(array).reshape(-1, *array.shape[-2:]) for array in arrays]  # (H, T, S)
-        if config.architecture != "transformer":  # the rivals have no self-attention
-            return {"cross": maps}
-        encoder, decoder = maps[: config.encoder_layers], maps[config.encoder_layers :]
-        return {"encoder": encoder, "decoder": decoder[0::2], "cross": decoder[1::2]}
+        maps: dict[str, list[np.ndarray]] = {kind: [] for kind in kinds}
+        for kind, array in zip(kinds, arrays, strict=True):
+            maps[kind].append(to_host(array).reshape(-1, *array.shape[-2:]))  # (H, T, S)
+        return maps
 
     gradients = grad(loss, weights)  # None where a user's own op keeps its weights to itself
     return AttentionMaps(

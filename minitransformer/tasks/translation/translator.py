@@ -2,23 +2,28 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import numpy as np
 
-from minitransformer.autograd import no_grad
+from minitransformer.autograd import dispatch
+from minitransformer.autograd.modes import forward_only
 from minitransformer.backend import device_of
+from minitransformer.backend.cores import thread_count
 from minitransformer.backend.devices import is_out_of_memory, when_out_of_memory
-from minitransformer.backend.threads import thread_count, thread_pool
-from minitransformer.config import COUNT, Rule, checked
+from minitransformer.config_rules import COUNT, Rule, checked
 from minitransformer.data import Pair, Vocabulary
 from minitransformer.data.batches import cut_by_tokens, pad
+from minitransformer.data.tokenizer import start_and_end
 from minitransformer.errors import InputError
 from minitransformer.generation.beam import beam_search
-from minitransformer.models import Model
-from minitransformer.models.decoding import start_decoding
+from minitransformer.models import EncoderDecoder
+from minitransformer.models.decoding import Decoding, can_use_cache
+from minitransformer.nn.state import evaluating
+from minitransformer.parallel import Threads
 from minitransformer.plots import AttentionMaps
-from minitransformer.symbols import END
+from minitransformer.symbols import PAD, Specials
 from minitransformer.tasks.translation.inspection import attention_maps
 from minitransformer.tasks.translation.scores import Scores, score
 
@@ -31,11 +36,12 @@ class Translator:
     """A translation has at most twice the tokens of its source, plus `extra_length`.
 
     With learned positions, it also has no more than their table was made for.
+    It keeps the overrides that are in force when it is made, also after their block has ended.
     """
 
     def __init__(
         self,
-        model: Model,
+        model: EncoderDecoder,
         vocabulary: Vocabulary,
         *,
         tokenized: bool = False,
@@ -48,6 +54,16 @@ class Translator:
         config = model.config
         self._table_limit = config.max_length if config.positions == "learned" else None
         self.max_length, self.max_beam = config.max_length, MAX_BEAM
+        self._parts = dict(dispatch.in_force())
+
+    def own_parts(self) -> AbstractContextManager[Any]:
+        """A block with the overrides that it was trained with, for calling `model` yourself."""
+        return dispatch.only({**self._parts, **dispatch.in_force()})
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        with self.own_parts(), evaluating(self.model), forward_only():
+            yield
 
     @property
     def max_length(self) -> int:
@@ -86,7 +102,7 @@ class Translator:
         if not source:
             raise InputError("The sentence is blank, so there is nothing to attend to.")
         ids = self._search([source], beam)[0] if target is None else self._encode(target)
-        with evaluating(self.model):
+        with self._running():
             return attention_maps(self.model, self.vocabulary, source, ids)
 
     def _encode(self, sentence: str) -> list[int]:
@@ -110,12 +126,16 @@ class Translator:
         if beam > self.max_beam:
             raise InputError(f"A beam of {beam} is past {self.max_beam}. --max-beam raises that.")
 
+        start, end = start_and_end(self.vocabulary)
+
         def search(members: list[int]) -> list[list[int]]:
-            decoder = start_decoding(self.model, pad([[*sources[i], END] for i in members]), cache)
+            source = pad([[*sources[i], end] for i in members])
+            decoder = Decoding(self.model, source, cache)
             limits = np.array([2 * len(sources[i]) + self.extra_length for i in members])
             if self._table_limit:
                 limits = np.minimum(limits, self._table_limit + 1)  # the last step is for END
-            return [found.tokens for found in beam_search(decoder, limits, beam, alpha)]
+            found = beam_search(decoder, Specials(PAD, start, end), limits, beam, alpha)
+            return [hypothesis.tokens for hypothesis in found]
 
         def search_as_memory_allows(members: list[int]) -> list[list[int]]:
             with when_out_of_memory("Lower --beam or --max-length, or pass --device cpu."):
@@ -131,24 +151,10 @@ class Translator:
         order = sorted((i for i, ids in enumerate(sources) if ids), key=lambda i: -len(sources[i]))
         cuts = cut_by_tokens((len(sources[i]) + 1 for i in order), SEARCH_TOKENS[device] // beam)
         batches = [order[cut] for cut in cuts]
-        translations: dict[int, list[int]] = {}
-        threads = self.threads if device == "cpu" else 1
-        with evaluating(self.model), no_grad(), thread_pool(threads) as pool_map:
-            for members, found in zip(
-                batches, pool_map(search_as_memory_allows, batches), strict=True
-            ):
-                translations.update(zip(members, found, strict=True))
+        with self._running(), Threads(self.threads) as threads:
+            cache = cache and can_use_cache(self.model)
+            found = threads.map(self.model, search_as_memory_allows, batches)
+        translations = dict(zip(order, (ids for batch in found for ids in batch), strict=True))
         if self._table_limit and any(len(ids) > self._table_limit for ids in translations.values()):
             warnings.warn(f"A translation was cut short. {self._about_the_table()}", stacklevel=3)
         return [translations.get(i, [])[: self._table_limit] for i in range(len(sources))]
-
-
-@contextmanager
-def evaluating(model: Model) -> Iterator[None]:
-    """Turn dropout off for a block."""
-    was_training = model.training
-    model.eval()
-    try:
-        yield
-    finally:
-        model.train(was_training)

@@ -13,7 +13,7 @@ from tests.gpu.stand_in.device import FULL_PRECISION, TF32, OutOfMemoryError, de
 from tests.gpu.stand_in.kernels import RawModule, guarded
 
 UFUNCS = ["abs", "add", "cos", "exp", "isfinite", "log", "maximum", "minimum", "multiply"]
-UFUNCS += ["sin", "sqrt", "subtract", "tanh"]
+UFUNCS += ["fmax", "fmin", "rint", "sign", "sin", "sqrt", "subtract", "tanh"]
 
 
 def array(value, dtype=None):

@@ -1,17 +1,11 @@
-"""Using several cores. NumPy lets go of Python's lock while it computes, so threads are enough."""
+"""How many cores there are to use."""
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import copy_context
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
 
 from minitransformer.errors import InputError
-
-Map: TypeAlias = Callable[..., Iterable[Any]]  # works like the built-in map
 
 MOST_DEFAULT_THREADS = 8  # more would mostly queue for Python's lock
 
@@ -52,21 +46,3 @@ def _words(path: Path) -> list[str]:
         return path.read_text(encoding="utf-8").split()
     except OSError:
         return []
-
-
-@contextmanager
-def thread_pool(threads: int) -> Iterator[Map]:
-    """A `map` that spreads its calls over threads, and gives the results in order.
-
-    Each call sees the caller's modes (no_grad, overrides) in a copy of its own. Inside the block
-    BLAS keeps to one thread: its own threads would fight ours, and they help only the products.
-    """
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-
-        def threaded_map(function: Callable[..., Any], *columns: Iterable[Any]) -> Iterable[Any]:
-            context = copy_context()
-            return pool.map(lambda *row: context.copy().run(function, *row), *columns)
-
-        yield threaded_map if threads > 1 else map

@@ -4,15 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from minitransformer.autograd import Tensor, as_tensor
+from minitransformer.autograd import Tensor
 from minitransformer.backend import Array, Shape, array_module, on_device_of, to_host
-from minitransformer.errors import InputError
-
-
-def tensors(*values: Any) -> list[Any]:
-    """Each value as a tensor, like the first one that already is. None stays None."""
-    like = next((value for value in values if isinstance(value, Tensor)), None)
-    return [None if value is None else as_tensor(value, like) for value in values]
+from minitransformer.errors import InputError, warn
 
 
 def require_shapes(holds: bool, function: str, rule: str, **given: Any) -> None:
@@ -61,6 +55,23 @@ def attention_mask(mask: Any, scores_shape: Shape, like: Tensor) -> Array:
         )
     if not mask.ndim or broadcast_shape(mask.shape, scores_shape) != scores_shape:
         raise InputError(
-            f"A mask of shape {mask.shape} does not fit scores of shape {scores_shape}."
+            f"A mask of shape {mask.shape} does not fit scores of shape {scores_shape}. "
+            "To mask by sentence, give it as many axes as the scores, as in mask[:, None]."
         )
+    if 1 < mask.ndim < len(scores_shape) and len(mask) == scores_shape[0] > 1:
+        _warn_if_by_sentence(mask, scores_shape)
     return on_device_of(like.data, mask)
+
+
+def _warn_if_by_sentence(mask: Array, scores_shape: Shape) -> None:
+    """Broadcasting lines axes up from the right, so a first axis of length B misses the batch."""
+    if mask.shape == (len(mask), len(mask)) and (
+        array_module(mask) is not np or mask.diagonal().all() and not np.triu(mask, 1).any()
+    ):
+        return  # a causal mask; on a GPU, to look would make every step wait
+    axes = ", ".join(["None"] * (len(scores_shape) - mask.ndim))
+    warn(
+        f"The first axis of this mask {mask.shape} is as long as the batch, but in the scores "
+        f"{scores_shape} it lands on the {'queries' if mask.ndim == 2 else 'heads'}. To mask by "
+        f"sentence, pass mask[:, {axes}]. If all sentences share it, pass mask[{axes}]."
+    )

@@ -1,0 +1,25 @@
+"""Translation, as training sees it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from minitransformer.autograd import Tensor
+from minitransformer.data.batches import Batch, Batches
+from minitransformer.models import EncoderDecoder
+
+
+@dataclass
+class Translation:
+    batches: Batches
+    label_smoothing: float = 0.0
+    validation: Callable[[EncoderDecoder], dict[str, Any]] | None = None
+
+    def batch(self, index: int) -> Batch:
+        return self.batches[index]
+
+    def loss(self, model: EncoderDecoder, batch: Batch) -> Tensor:
+        return model.loss(batch.source, batch.target, self.label_smoothing)
+
+    def validate(self, model: EncoderDecoder) -> dict[str, Any]:
+        return self.validation(model) if self.validation else {}
