@@ -40,11 +40,12 @@ def choose(op: type, arrays: Sequence[Array | None], options: Mapping[str, Any])
         return replacement_for(op)
     if overrides and any(part in overrides for part in _parts_of(op)):
         return COMPOSED[op].function
-    return cuda.fused_for(op, arrays, options) if arrays and _is_on_gpu(arrays[0]) else op
+    on_host = not arrays or type(arrays[0]) is np.ndarray
+    return op if on_host else cuda.fused_for(op, arrays, options)
 
 
 def dropout_mask(like: Array, rate: float) -> Array:
-    return (cuda if _is_on_gpu(like) else backend).dropout_mask(like, rate)
+    return (backend if type(like) is np.ndarray else cuda).dropout_mask(like, rate)
 
 
 def replacement_for(original: type) -> type:
@@ -81,7 +82,3 @@ def _parts_of(op: type) -> Iterator[type]:
     for part in COMPOSED[op].parts if op in COMPOSED else ():
         yield part
         yield from _parts_of(part)
-
-
-def _is_on_gpu(array: Array) -> bool:
-    return backend.array_module(array) is not np

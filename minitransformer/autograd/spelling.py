@@ -9,13 +9,6 @@ from minitransformer.errors import InputError
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KEYWORDS = {"dim": "axis", "keepdim": "keepdims"}
-METHODS = {
-    "view": "x.reshape(...)",
-    "size": "x.shape",
-    "permute": "x.transpose(...)",
-    "unsqueeze": "x[:, None], or x.reshape(...)",
-    "softmax": "F.softmax(x, axis)",
-}
 
 
 class SpellingError(InputError, TypeError, AttributeError):
@@ -33,7 +26,10 @@ def numpy_spelling(function: Function) -> Function:
     return cast(Function, checked)
 
 
-def missing_attribute(tensor: Any, name: str) -> NoReturn:
-    if name in METHODS:
-        raise SpellingError(f"A tensor has no .{name}. Write {METHODS[name]}.")
-    raise AttributeError(f"{type(tensor).__name__!r} object has no attribute {name!r}")
+def spelled(ours: str) -> property:
+    """Stands in the place of a method of PyTorch's."""
+
+    def refuse(tensor: Any) -> NoReturn:
+        raise SpellingError(f"A tensor is as in NumPy here: write {ours}.")
+
+    return property(refuse)

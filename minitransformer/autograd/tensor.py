@@ -14,7 +14,7 @@ from minitransformer.autograd.graph import Node, Vertex, backpropagate
 from minitransformer.autograd.modes import grad_enabled
 from minitransformer.autograd.passes import run_forward
 from minitransformer.autograd.spelling import numpy_spelling
-from minitransformer.autograd.updates import augmented
+from minitransformer.autograd.updates import Unwrapped, augmented
 from minitransformer.autograd.values import Values, warn_of_cut
 from minitransformer.backend import Array, Shape, array_module, device_of, is_array, on_device_of
 from minitransformer.errors import InputError
@@ -27,6 +27,7 @@ class Tensor(Values):
     float32 and float64 are kept; any other numbers become float64.
     """
 
+    data: Array = Unwrapped()
     grad: Array | None = None
     node: Node | None = None  # the op that made this tensor; None for a leaf
     requires_grad = False
@@ -38,13 +39,8 @@ class Tensor(Values):
         array = array_module(data).array(data)
         if array.dtype.kind not in "biuf":
             raise InputError(f"A tensor holds real numbers, not values of type {array.dtype}.")
-        self.data: Array = array if array.dtype in ("float32", "float64") else array.astype(float)
+        self.data = array if array.dtype in ("float32", "float64") else array.astype(float)
         self.requires_grad = requires_grad
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("data", "grad") and isinstance(value, Tensor):  # as in p.data = p - step
-            value = value.data.copy()
-        super().__setattr__(name, value)
 
     def backward(self, dy: Any = None, retain_graph: bool = False) -> None:
         """Add to each leaf's `.grad` its gradient, given ours: `dy`, which is 1 for a scalar."""
@@ -212,7 +208,7 @@ def apply(op_class: type[ops.Op], *inputs: Any, **options: Any) -> Tensor:
     op = chosen()
     op.needs_input_grad = tuple(parent is not None for parent in parents)
     y = Tensor.__new__(Tensor)  # not Tensor(...), which would copy the result
-    y.data = run_forward(op, arrays, options)
+    vars(y)["data"] = run_forward(op, arrays, options)
     if any(op.needs_input_grad):
         y.requires_grad, y.node = True, Node(op, parents, y.data)
     return y

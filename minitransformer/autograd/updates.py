@@ -4,7 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from minitransformer.autograd.modes import grad_enabled, in_place
+from minitransformer.autograd.values import Values
 from minitransformer.errors import warn
+
+
+class Unwrapped:
+    """`p.data = p - step` stores the tensor's array. With no __get__, reading costs nothing."""
+
+    def __set__(self, tensor: Any, value: Any) -> None:
+        vars(tensor)["data"] = value.data.copy() if isinstance(value, Values) else value
 
 
 def augmented(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

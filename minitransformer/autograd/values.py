@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from minitransformer.autograd.modes import grad_enabled
-from minitransformer.autograd.spelling import missing_attribute, numpy_spelling
+from minitransformer.autograd.spelling import numpy_spelling, spelled
 from minitransformer.backend import Array, is_array, on_device_of, to_host
 from minitransformer.errors import package_of, warn
 
@@ -54,7 +54,8 @@ class Values:
         return self.data.argmax(axis=axis, keepdims=keepdims)
 
     __float__ = item
-    __getattr__ = missing_attribute
+    view, permute = spelled("x.reshape(...)"), spelled("x.transpose(...)")
+    unsqueeze = spelled("x[:, None], or x.reshape(...)")
 
     def __bool__(self) -> bool:
         return bool(self.data)

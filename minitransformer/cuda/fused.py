@@ -1,4 +1,4 @@
-"""The ops again, on kernels. Each makes room for its results, and launches.
+"""The ops again, on kernels. Each allocates its results, and launches.
 
 A kernel trusts its sizes, so `takes` says which inputs are safe for it. Any others go to the plain
 op, which broadcasts them or raises its usual error.
@@ -72,13 +72,8 @@ class FusedAttention(Fused, ops.Attention):
 
     def backward(self, dy: Array) -> tuple[Array, Array, Array]:
         q, k, v, weights, (B, H, T, S, _) = self.q, self.k, self.v, self.weights, self.sizes
-        dy, dscores, dq, dk, dv = (
-            contiguous(swap_heads(dy)),
-            empty(weights),
-            empty(q),
-            empty(k),
-            empty(v),
-        )
+        dy = contiguous(swap_heads(dy))
+        dscores, dq, dk, dv = map(empty, (weights, q, k, v))
         arrays = (dy, k, v, weights, dscores, dq)
         launch("attention_backward_queries", B * H * T * WARP, *arrays, *self.sizes, self.scale)
         arrays = (dy, q, weights, dscores, dk, dv)
@@ -93,15 +88,7 @@ class FusedResidualDropout(Fused, ops.ResidualDropout):
 
     def forward(self, x: Array, branch: Array, *, keep: Array) -> Array:
         self.keep, y = keep, empty(x)
-        launch(
-            "residual_dropout",
-            x.size,
-            contiguous(x),
-            contiguous(branch),
-            contiguous(keep),
-            y,
-            x.size,
-        )
+        launch("residual_dropout", x.size, *map(contiguous, (x, branch, keep)), y, x.size)
         return y
 
 

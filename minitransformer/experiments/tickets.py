@@ -4,10 +4,9 @@ Pruning a trained model picks a sparse network. Could that network have been tra
 does it need the weights that it started with, or would any do?
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from minitransformer import optim
 from minitransformer.autograd import Tensor
 from minitransformer.backend import Array, device_of, on_device_of, seeded
 from minitransformer.config_rules import FRACTION, checked
@@ -24,7 +23,9 @@ from minitransformer.experiments.measuring import Pairs, Translators, chosen_pai
 from minitransformer.experiments.pruned import Pruned, folder_of, is_pruned, model_of
 from minitransformer.experiments.tables import Curve, Row
 from minitransformer.models import build_model
+from minitransformer.nn import Module
 from minitransformer.parallel import Threads
+from minitransformer.parallel.serial import Sums, Work
 from minitransformer.runs import RunFolder
 from minitransformer.runs.weights import rebuilding
 from minitransformer.tasks.translation import Translator
@@ -32,23 +33,15 @@ from minitransformer.training.planning import plan_resumed_run
 from minitransformer.training.trainer import Trainer
 
 
-class Masked(optim.Optimizer):
-    """Steps as `inner` does, but as if the weights outside the masks did not exist."""
+class Masked(Threads):
+    """Gives no gradient to the weights outside the masks, so they add nothing to its norm."""
 
-    def __init__(self, inner: optim.Optimizer, clip: float) -> None:
-        super().__init__(inner.params, inner.lr)
-        self.inner, self.clip = inner, clip
-        self.masks: dict[Tensor, Array] = {}
+    masks: Mapping[Tensor, Array] = {}
 
-    def step(self) -> None:
-        for param, mask in self.masks.items():
-            if param.grad is not None:
-                param.grad = param.grad * mask
-        if self.clip:  # after masking, so that absent weights add nothing to the norm
-            optim.clip_grad_norm_(self.params, self.clip)
-        self.inner.lr = self.lr
-        self.inner.step()
-        self.zero_pruned()  # momentum from before the masks would move them
+    def gradients(self, work: Work, model: Module, task: Any, shards: Sequence[Any]) -> Sums:
+        loss, *gradients = super().gradients(work, model, task, shards)
+        pairs = zip(model.parameters(), gradients, strict=True)
+        return [loss, *(g if g is None else g * self.masks.get(p, 1) for p, g in pairs)]
 
     def zero_pruned(self) -> None:
         for param, mask in self.masks.items():
@@ -62,7 +55,7 @@ def retrain(pruned: Translator, rewind: float = 0.05, fresh: bool = False) -> Pr
     the steps that remain. With `fresh` they are drawn anew, and take all the steps.
     """
     folder = _trained_folder(pruned)
-    with pruned.own_parts(), Threads(pruned.threads) as workers:
+    with pruned.own_parts(), Masked(pruned.threads) as workers:
         plan = plan_resumed_run(folder, None, None, pruned.threads)
         config, steps, seed = plan.record.config, plan.record.steps, plan.record.seed
         model, early = plan.model, int(checked("rewind", rewind, FRACTION) * steps)
@@ -71,20 +64,18 @@ def retrain(pruned: Translator, rewind: float = 0.05, fresh: bool = False) -> Pr
                 model, early = build_model(config), 0
         device = device_of(pruned.model.parameters()[0].data)
         parameters, weights = dict(model.to(device).named_parameters()), pruned.model.state_dict()
-        trainer = Trainer(model, plan.task, replace(config, clip=0), steps, workers, seed)
-        trainer.optimizer = optimizer = Masked(trainer.optimizer, config.clip)
+        trainer = Trainer(model, plan.task, config, steps, workers, seed)
         while trainer.step < early:  # a run is a function of its config, so it can be replayed
             trainer.update()
-        for name in matrices(model):
-            optimizer.masks[parameters[name]] = on_device_of(
-                parameters[name].data, weights[name] != 0
-            )
-        optimizer.zero_pruned()
+        kept = {parameters[name]: weights[name] != 0 for name in matrices(model)}
+        workers.masks = {param: on_device_of(param.data, mask) for param, mask in kept.items()}
+        workers.zero_pruned()
         while trainer.step < steps:
             trainer.update()
+            workers.zero_pruned()  # momentum from before the masks would move them
     if average := trainer.average.state_dict():
         model.load_state_dict(average)
-        optimizer.zero_pruned()  # the average may reach back to before the masks
+        workers.zero_pruned()  # the average may reach back to before the masks
     how = "retrained from fresh weights" if fresh else f"retrained from step {early}"
     return Pruned(pruned, model.eval(), how)
 

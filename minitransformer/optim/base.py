@@ -1,7 +1,8 @@
 """What every optimiser does around its own rule."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,17 @@ class Optimizer(metaclass=Replaceable):
 
     def __init__(self, params: Params, lr: float) -> None:
         require_not_negative(lr=lr)
-        self.param_groups = parameter_groups(params, self)
-        self.params = [param for group in self.param_groups for param in group["params"]]
+        self._groups = parameter_groups(params, type(self))
+        self.params = [param for group in self._groups for param in group["params"]]
         self.lr = lr
         self.steps = 0  # during an update: how many that parameter has had, with this one
         self.state: list[dict[str, Array]] = [{} for _ in self.params]
         self._skipped: Counter[int] = Counter()  # the steps at which a parameter had no gradient
+
+    @cached_property
+    def param_groups(self) -> list[ChainMap[str, Any]]:
+        """To read and change a group's settings. One that it does not have is the optimiser's."""
+        return [ChainMap(group, vars(self)) for group in self._groups]
 
     def update(self, weight: Array, grad: Array, state: dict[str, Array]) -> Array:
         """The next value of one parameter, as a new array. `state` is that parameter's own."""
@@ -34,7 +40,7 @@ class Optimizer(metaclass=Replaceable):
     def step(self) -> None:
         """Update each parameter that has a gradient."""
         self.steps += 1
-        groups = {param: group for group in self.param_groups for param in group["params"]}
+        groups = {param: group for group in self._groups for param in group["params"]}
         for index, (param, state) in enumerate(zip(self.params, self.state, strict=True)):
             if param.grad is None:
                 self._skipped[index] += 1

@@ -11,21 +11,13 @@ from minitransformer.errors import InputError, unknown
 Params = Iterable[Tensor] | Iterable[Mapping[str, Any]]
 
 
-class Group(dict[str, Any]):
-    """A setting that a group does not have is the optimiser's."""
-
-    optimizer: Any
-
-    def __missing__(self, name: str) -> Any:
-        return vars(self.optimizer)[name]
-
-
-def parameter_groups(params: Params, optimizer: Any) -> list[Group]:
+def parameter_groups(params: Params, kind: type) -> list[dict[str, Any]]:
+    """Each has its "params", and those arguments of the optimiser `kind` that it sets itself."""
     given: list[Any] = list(params) if isinstance(params, Iterable) else []
     are_groups = given and all(isinstance(entry, Mapping) for entry in given)
-    groups = [Group(entry) for entry in given] if are_groups else [Group(params=given)]
+    groups = [dict(entry) for entry in given] if are_groups else [{"params": given}]
     for group in groups:
-        group.optimizer, members = optimizer, group.get("params")
+        members = group.get("params")
         members = list(members) if isinstance(members, Iterable) else [members]
         if not given or not all(isinstance(param, Tensor) for param in members):
             raise InputError(
@@ -34,7 +26,7 @@ def parameter_groups(params: Params, optimizer: Any) -> list[Group]:
             )
         group["params"] = list(dict.fromkeys(members))  # a tied parameter is stepped once
         for name in group.keys() - {"params"}:
-            if name not in (known := inspect.signature(type(optimizer)).parameters):
+            if name not in (known := inspect.signature(kind).parameters):
                 raise unknown("setting of a group", name, known)
         require_not_negative(**{name: x for name, x in group.items() if isinstance(x, Real)})
     listed = [param for group in groups for param in group["params"]]

@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from minitransformer.backend import device_of
 from minitransformer.nn.module import Module, Parameter, ReadOnlyModule, read_only, walk
 from minitransformer.parallel.serial import Sums, Work, Workers, summed
+
+Self = TypeVar("Self", bound="Threads")
 
 
 class Threads(Workers):
@@ -18,7 +20,7 @@ class Threads(Workers):
     def __init__(self, count: int, note: Callable[[str], None] = lambda text: None) -> None:
         self.count, self.note, self._open = count, note, ExitStack()
 
-    def __enter__(self) -> "Threads":
+    def __enter__(self: Self) -> Self:
         from threadpoolctl import threadpool_limits
 
         self._open.enter_context(threadpool_limits(1, user_api="blas"))

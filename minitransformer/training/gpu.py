@@ -59,7 +59,7 @@ class GpuTrainer(Trainer):
     def _train_step(self, step: int, shards: list[Shard]) -> tuple[Array, Array]:
         """The division by the tokens, the clipping and the update are kernels of `FlatAdam`."""
         if self.flat and not self.optimizer._skipped.total():
-            with suppress(_NoGradient):
+            with suppress(NoGradientError):
                 loss, grad = self.workers.gradients(self._flat, self.model, self.task, shards)
                 tokens = sum(shard.batch.tokens for shard in shards)
                 measures = self.flat.step(grad, loss, tokens, self.config.clip)
@@ -71,12 +71,12 @@ class GpuTrainer(Trainer):
         """A shard's gradients as one array, so that one launch adds it to the next shard's."""
         loss, *gradients = loss_and_gradients(model, task, shard)
         if any(gradient is None for gradient in gradients):
-            raise _NoGradient
+            raise NoGradientError
         return [loss.astype(np.float32, copy=False), self.flat.flattened(gradients)]
 
 
-class _NoGradient(Exception):
-    pass
+class NoGradientError(Exception):
+    """A parameter got no gradient, which the flat array has no way to say."""
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Magnitude pruning, the lottery ticket, and saving what was pruned."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,8 @@ from minitransformer.data import Vocabulary
 from minitransformer.experiments.magnitude import matrices, matrices_by_kind
 from minitransformer.experiments.tickets import Masked
 from minitransformer.models import build_model
+from minitransformer.training.shards import Shard
+from minitransformer.training.step import train_step
 from minitransformer.training.trainer import Trainer
 from tests.gpu import stand_in
 from tests.helpers import SMALL, small
@@ -66,10 +70,15 @@ def test_a_wrong_share_or_kind_is_refused(trained, arguments, text):
 
 
 def test_the_gradient_of_a_pruned_weight_does_not_count_in_clipping():
-    weight = mt.nn.Parameter(np.array([1.0, 0.0]))
-    optimizer = Masked(mt.optim.SGD([weight], lr=0.5), clip=1.0)
-    optimizer.masks[weight], weight.grad = np.array([True, False]), np.array([2.0, 100.0])
-    optimizer.step()
+    model = mt.nn.Module()
+    model.weight = weight = mt.nn.Parameter(np.array([1.0, 0.0]))
+    task = SimpleNamespace(loss=lambda model, batch: (model.weight * [2.0, 100.0]).sum())
+    with Masked(1) as workers:
+        workers.masks, shard = (
+            {weight: np.array([True, False])},
+            Shard(SimpleNamespace(tokens=1), (0,)),
+        )
+        train_step(model, task, [shard], mt.optim.SGD([weight], lr=0.5), 1.0, workers)
     assert weight.data.tolist() == [pytest.approx(0.5, abs=1e-5), 0]
 
 
