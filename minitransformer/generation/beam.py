@@ -65,9 +65,8 @@ def _best_extensions(
     """Log-probability, parent and token of each sentence's `beam` best extensions, each (B, W')."""
     xp, vocab_size = array_module(logits), logits.shape[-1]
     totals = logits - row_max(logits)  # (B, W, V)
-    totals += on_device_of(logits, so_far[:, :, None], logits.dtype) - xp.log(
-        row_sum(xp.exp(totals))
-    )
+    log_total = xp.log(row_sum(xp.exp(totals)))
+    totals += on_device_of(logits, so_far[:, :, None], logits.dtype) - log_total
     for token in banned:
         totals[:, :, token] = -np.inf
     values, places = _take_largest(totals.reshape(len(totals), -1), beam)

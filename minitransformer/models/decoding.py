@@ -30,7 +30,7 @@ class Decoding:
         target = self.prefixes.reshape(tokens.size, -1)  # (B W, t)
         if self.cache:
             states = self.model.decode(target[:, -1:], self.memory, self.mask, cache=self.cache)
-            self.cache.advance(1)
+            self.cache.advance()
         else:
             rows = np.arange(tokens.size) // tokens.shape[1]  # each hypothesis's sentence
             states = self.model.decode(target, self.memory[rows], self.mask[rows])

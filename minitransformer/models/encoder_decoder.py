@@ -54,9 +54,11 @@ def sentences(name: str, ids: Any) -> np.ndarray:
 
 
 def targets_for(memory: Tensor, target: Any, cache: nn.Cache | None) -> np.ndarray:
-    """`target` as an array, with a sentence for each source. With a cache, there may be more."""
+    """A sentence for each source. Or with a cache, one token for each hypothesis."""
     target = sentences("target", target)
-    if len(target) % len(memory) if cache else len(target) != len(memory):
+    if cache and target.shape[1] > 1:
+        raise InputError(f"A cache takes one token at a time, not {target.shape[1]}.")
+    if not cache and len(target) != len(memory):
         raise InputError(f"There are {len(memory)} sources but {len(target)} targets.")
     return target
 

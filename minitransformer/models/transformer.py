@@ -49,11 +49,13 @@ class Transformer(EncoderDecoder):
     def decode(
         self, target: Any, memory: Tensor, memory_mask: Array, cache: nn.Cache | None = None
     ) -> Tensor:
-        """The decoder's states (B, T, D). With a cache, `target` is only the newest tokens."""
-        target, start = targets_for(memory, target, cache), cache.position if cache else 0
-        x = self.embed(target, start) if cache else self.embed(target)
-        # Padding comes last, so the causal mask already hides it from every real token.
-        mask = on_device_of(x.data, causal_mask(start + target.shape[1])[start:])
+        """The decoder's states (B, T, D). With a cache, `target` is only the newest token."""
+        target = targets_for(memory, target, cache)
+        if cache:  # which holds only the past, so there is nothing to mask
+            x, mask = self.embed(target, cache.position), None
+        else:  # padding comes last, so the causal mask already hides it from every real token
+            x = self.embed(target)
+            mask = on_device_of(x.data, causal_mask(target.shape[1]))
         for layer in self.decoder:
             x = layer(x, memory, mask, memory_mask, **if_any(cache))
         return self.decoder_norm(x) if self.decoder_norm else x

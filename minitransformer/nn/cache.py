@@ -54,9 +54,9 @@ class Cache:
             self._of_memory[id(module)] = list(project(context))
         return self._of_memory[id(module)]
 
-    def advance(self, tokens: int) -> None:
-        """End a step, in which every layer has seen so many more tokens."""
-        self.position += tokens
+    def advance(self) -> None:
+        """End a step, in which every layer has seen one more token."""
+        self.position += 1
         self._calls.clear()
 
     def select(self, hypotheses: np.ndarray, sentences: np.ndarray, memory: Tensor) -> None:

@@ -84,6 +84,7 @@ class Distant(ops.Attention):
 
     def forward(self, q, k, v, *, mask=None):
         distance = abs(np.arange(q.shape[-2])[:, None] - np.arange(k.shape[-2]))
+        mask = True if mask is None else mask
         scores = np.where(mask, q @ k.mT / q.shape[-1] ** 0.5 - 2 * distance, -np.inf)
         self.q, self.k, self.v, self.scale = q, k, v, q.shape[-1] ** -0.5
         self.weights = ops.Softmax().forward(scores)
