@@ -55,7 +55,7 @@ def test_the_page_spells_each_call_as_the_code_does():
     calls = re.findall(r"\b(mt|F|nn|optim|models)\.(\w+)\(((?:[^()]|\([^()]*\))*)\)", API)
     assert len(calls) > 50
     for home, name, arguments in calls:
-        page = inspect.signature(eval(f"lambda {arguments}: None", {"mt": mt})).parameters
+        page = inspect.signature(eval(f"(lambda {arguments}: None)", {"mt": mt})).parameters
         code = inspect.signature(getattr(homes[home], name)).parameters
         named = [p for p in page.values() if p.kind == p.POSITIONAL_OR_KEYWORD]
         assert [p.name for p in named] == list(code)[: len(named)], name

@@ -45,7 +45,7 @@ def choose(op: type, arrays: Sequence[Array | None], options: Mapping[str, Any])
 
 
 def dropout_mask(like: Array, rate: float) -> Array:
-    return (backend if type(like) is np.ndarray else cuda).dropout_mask(like, rate)
+    return (backend if backend.array_module(like) is np else cuda).dropout_mask(like, rate)
 
 
 def replacement_for(original: type) -> type:

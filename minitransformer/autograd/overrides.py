@@ -1,7 +1,7 @@
 """`override`: how a user's op, layer, model or optimiser is put in the place of ours."""
 
 import inspect
-from abc import ABCMeta
+from abc import ABC, ABCMeta
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -39,6 +39,11 @@ class Replaceable(ABCMeta):
     """The metaclass of modules and optimisers: calling the class builds its replacement, if any."""
 
     __instancecheck__ = type.__instancecheck__  # ABCMeta's is several times slower
+
+    def __init__(cls, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if ABC not in cls.__mro__:  # as for any class, abstract methods bind only those who ask
+            cls.__abstractmethods__ = frozenset()
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         if not dispatch.is_overridden(cls):

@@ -14,11 +14,27 @@ from minitransformer.autograd.graph import Node, Vertex, backpropagate
 from minitransformer.autograd.modes import grad_enabled
 from minitransformer.autograd.passes import run_forward
 from minitransformer.autograd.spelling import numpy_spelling
-from minitransformer.autograd.updates import Unwrapped, augmented
+from minitransformer.autograd.updates import augmented
 from minitransformer.autograd.values import Values, warn_of_cut
 from minitransformer.backend import Array, Shape, array_module, device_of, is_array, on_device_of
 from minitransformer.errors import InputError
 from minitransformer.ops.reductions import Axis
+
+
+class Data:
+    """`p.data = p - step` stores the tensor's array. With no __get__, reading costs nothing."""
+
+    def __set__(self, tensor: Any, value: Any) -> None:
+        vars(tensor)["data"] = value.data.copy() if isinstance(value, Values) else value
+
+
+class RequiresGrad:
+    """A loop that marks p again after each `p -= step` takes it for new, so it has no gradient."""
+
+    def __set__(self, tensor: Any, value: bool) -> None:
+        if value and vars(tensor).pop("_stepped_with", None) is tensor.grad:
+            tensor.grad = None
+        vars(tensor)["requires_grad"] = value
 
 
 class Tensor(Values):
@@ -27,10 +43,11 @@ class Tensor(Values):
     float32 and float64 are kept; any other numbers become float64.
     """
 
-    data: Array = Unwrapped()
+    data: Array = Data()
     grad: Array | None = None
     node: Node | None = None  # the op that made this tensor; None for a leaf
-    requires_grad = False
+    requires_grad: Any = RequiresGrad()
+    _is_parameter = False
 
     def __init__(self, data: Any, requires_grad: bool = False) -> None:
         if isinstance(data, list | tuple):
@@ -74,7 +91,7 @@ class Tensor(Values):
         return len(self.data)
 
     def _is_weight(self) -> bool:
-        return self.requires_grad and self.node is None
+        return self._is_parameter or (self.requires_grad and self.node is None)
 
     # Ops, as NumPy spells them
 
@@ -148,9 +165,12 @@ class Tensor(Values):
 
     __abs__ = abs
 
-    def masked_fill(self, mask: Any, value: float) -> Tensor:
-        """This tensor, with the constant `value` wherever `mask` is True."""
-        return apply(ops.MaskedFill, self, mask=as_tensor(mask, self).data != 0, value=value)
+    def masked_fill(self, mask: Any, value: float | Tensor) -> Tensor:
+        """This tensor, with `value` wherever `mask` is True."""
+        mask = as_tensor(mask, like=self) != 0
+        if isinstance(value, Tensor):  # which gets the gradient of those entries
+            return self.masked_fill(mask, 0) + value.masked_fill(~mask, 0)
+        return apply(ops.MaskedFill, self, mask=mask, value=value)
 
     @numpy_spelling
     def sum(self, axis: Axis = None, keepdims: bool = False) -> Tensor:
@@ -207,10 +227,10 @@ def apply(op_class: type[ops.Op], *inputs: Any, **options: Any) -> Tensor:
     ]
     op = chosen()
     op.needs_input_grad = tuple(parent is not None for parent in parents)
-    y = Tensor.__new__(Tensor)  # not Tensor(...), which would copy the result
-    vars(y)["data"] = run_forward(op, arrays, options)
-    if any(op.needs_input_grad):
-        y.requires_grad, y.node = True, Node(op, parents, y.data)
+    output = run_forward(op, arrays, options)
+    node = Node(op, parents, output) if any(op.needs_input_grad) else None
+    y = Tensor.__new__(Tensor)  # not Tensor(output), which would copy it
+    vars(y).update(data=output, node=node, requires_grad=node is not None)
     return y
 
 

@@ -1,18 +1,15 @@
 """`p -= lr * p.grad`. Under `no_grad` it moves the weight p. Elsewhere it makes a new tensor."""
 
+import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
 from minitransformer.autograd.modes import grad_enabled, in_place
-from minitransformer.autograd.values import Values
 from minitransformer.errors import warn
 
-
-class Unwrapped:
-    """`p.data = p - step` stores the tensor's array. With no __get__, reading costs nothing."""
-
-    def __set__(self, tensor: Any, value: Any) -> None:
-        vars(tensor)["data"] = value.data.copy() if isinstance(value, Values) else value
+# Inside these, `h = self.bias; h += x` computes h, and must leave the bias alone.
+FORWARD_PASSES = {"forward", "loss", "embed", "encode", "decode", "logits"}
 
 
 def augmented(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -22,29 +19,32 @@ def augmented(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]
         result = operation(self, other)
         if not self._is_weight() or result.shape != self.shape:
             return result
+        stack = traceback.walk_stack(sys._getframe())
+        if any(frame.f_code.co_name in FORWARD_PASSES for frame, _ in stack):
+            return result
         if in_place.get():
+            self._stepped_with = self.grad  # see RequiresGrad in tensor.py
             return _moved(self, result)
-        if not getattr(other, "requires_grad", False):
-            result._update_of = self  # see `assigned`
-            if self.grad is not None and grad_enabled.get():
-                warn(
-                    "Update a weight inside `with mt.no_grad():`. Outside it, `p -= step` means "
-                    "`p = p - step`, which only gives the name p to a new tensor."
-                )
+        if grad_enabled.get() and (self.grad is not None or self._is_parameter):
+            warn(
+                "Update a weight inside `with mt.no_grad():`. Outside it, `p -= step` gives the "
+                "name p to a new tensor. If you want that, write `p = p - step`."
+            )
+        result._update_of = self  # see `assigned`
         return result
 
     return method
 
 
-def assigned(name: str, parameter: Any, tensor: Any) -> Any:
-    """What a module keeps when a plain tensor is assigned over one of its parameters."""
-    if vars(tensor).get("_update_of") is parameter:  # layer.weight -= step
-        return _moved(parameter, tensor)
+def assigned(name: str, parameter: Any, value: Any) -> Any:
+    """What a module keeps when a plain tensor or an array is assigned over a parameter."""
+    if getattr(value, "_update_of", None) is parameter:  # layer.weight -= step
+        return _moved(parameter, value)
     warn(
         f"{name} is no longer a parameter, so it will be neither trained nor saved. To change its "
         "values, assign to its .data. To replace it, assign an nn.Parameter."
     )
-    return tensor
+    return value
 
 
 def _moved(weight: Any, result: Any) -> Any:

@@ -3,7 +3,7 @@
 import operator
 import sys
 from collections.abc import Callable
-from numbers import Number
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,11 @@ INSTEAD = {
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def method(self: Any, other: Any) -> Any:
         """Entry by entry: a boolean array, on the tensor's device."""
-        other = other.data if isinstance(other, Values) else other
-        if is_array(other) or isinstance(other, list | tuple):
-            return compare(self.data, on_device_of(self.data, other))
-        return compare(self.data, other) if isinstance(other, Number) else NotImplemented
+        if isinstance(other, Values):
+            return compare(self.data, on_device_of(self.data, other.data))
+        if is_array(other) or isinstance(other, Real | list | tuple):  # as in arithmetic: our type
+            return compare(self.data, on_device_of(self.data, other, self.data.dtype))
+        return NotImplemented
 
     return method
 
@@ -91,11 +92,11 @@ class Values:
         first = result[0] if isinstance(result, list | tuple) and result else result
         is_cut = isinstance(first, np.ndarray | np.generic) and first.dtype.kind == "f"
         by_user = package_of(sys._getframe(1)) not in ("numpy", "matplotlib", "minitransformer")
-        if is_cut and by_user and not name.endswith("_like"):
+        if is_cut and by_user and not name.endswith(("_like", "round")):
             method = (
                 f"the tensor's own .{name}()" if hasattr(self, name) else "the tensor's own ops"
             )
-            warn_of_cut([*args, *kwargs.values()], f"np.{name}", INSTEAD.get(name, method))
+            warn_of_cut([*args, *kwargs.values()], f"NumPy's {name}", INSTEAD.get(name, method))
         return result
 
 
@@ -130,6 +131,8 @@ class _Equality(np.ndarray):
     truth: bool | None = None
 
     def __bool__(self) -> bool:
+        if self.truth is not None and self.size == 1 and self.item() != self.truth:
+            warn("As a condition, == asks if two tensors are one object. Compare their .item().")
         return super().__bool__() if self.truth is None else self.truth
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 
 import numpy as np
 
-from minitransformer.backend.arrays import Array, array_module
+from minitransformer.backend.arrays import Array
 from minitransformer.errors import InputError
 
 _stream: ContextVar[np.random.Generator | None] = ContextVar("random_stream", default=None)
@@ -39,34 +39,9 @@ def host_generator() -> np.random.Generator:
 
 def dropout_mask(like: Array, rate: float) -> Array:
     """An array like `like`: 0 with probability `rate`, else 1 / (1 - rate), so its mean is 1."""
-    if array_module(like) is not np:
-        return hashed_mask(like, rate, mask_key())
     # Each 64-bit draw makes four 16-bit ones, which give the rate to within 1 / 65,536.
     bits = host_generator().bit_generator.random_raw(math.ceil(like.size / 4))
     draws = bits.view(np.uint16)[: like.size].reshape(like.shape)
-    return _scaled(draws >= int(rate * 2**16), like, rate)
-
-
-def mask_key() -> int:
-    """The 64 random bits that one mask on a GPU is made from."""
-    return int(host_generator().bit_generator.random_raw())
-
-
-def hashed_mask(like: Array, rate: float, key: int) -> Array:
-    """A dropout mask whose entry i is a hash of `key` and i, with the constants of SplitMix64.
-
-    So a GPU's threads need no generators, which would have to be seeded again at every step.
-    """
-    bits = array_module(like).arange(like.size, dtype=np.uint64).reshape(like.shape)
-    bits *= np.uint64(0x9E3779B97F4A7C15)
-    bits += np.uint64(key)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return _scaled(bits >= np.uint64(int(rate * 2**64)), like, rate)
-
-
-def _scaled(kept: Array, like: Array, rate: float) -> Array:
-    keep = kept.astype(like.dtype)
+    keep = (draws >= int(rate * 2**16)).astype(like.dtype)
     keep *= 1 / (1 - rate)
     return keep

@@ -47,7 +47,7 @@ def report_on(target: Any, inputs: Any, keywords: dict[str, Any], options: Check
         report = _check(graph, is_op(target), options)
         if report.outcome == "pass":
             for name, floats in as_floats(target, inputs, keywords, options, graph):
-                report.note_integers(name, passes=bool(_check(floats, is_op(target), options)))
+                report.note_integers(name, _check(floats, is_op(target), options).outcome)
         varied = without_ones_and_zeros(graph, options.seed) if options.randomize else None
         if varied and report.outcome != "fail":
             try:

@@ -32,5 +32,5 @@ def as_floats(
                 gradient = graph.backward(np.ones_like(graph.forward(graph.values)))[new]
         except Exception:  # floats will not do, so these are ids or a mask
             continue
-        if gradient is not None:
+        if gradient is not None and gradient.any():  # zeros are a way to say None
             yield graph.names[new], graph

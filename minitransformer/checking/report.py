@@ -46,12 +46,11 @@ class Report:
             others = [main.fd.function.names[i] for i in main.wrong[len(main.failures) :]]
             self.notes.append(f"Also wrong: the gradient for {_some(others)}.")
 
-    def note_integers(self, name: str, passes: bool) -> None:
-        """The input `name` has a gradient but holds integers. A copy in floats `passes`, or not."""
-        if passes:
-            self.notes.append(f"{name} holds integers, so a copy in floats was checked too.")
-            return
-        cure = "The target has a gradient for it, which does not pass as floats. Give it floats."
+    def note_integers(self, name: str, outcome: str) -> None:
+        """The input `name` has a gradient but holds integers. A copy in floats had `outcome`."""
+        if outcome != "fail":
+            return self.notes.append(f"{name} holds integers. As floats, the outcome is {outcome}.")
+        cure = "The target has a gradient for it, which fails as floats. Give it floats to see why."
         headline = f"{name} was not checked, because it holds integers."
         self.findings.append(Finding(headline, {"integers": cure}, input=name))
         self.outcome, self.causes = "inconclusive", ["integers"]

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from contextvars import Context, ContextVar
 from typing import Any
 
-from minitransformer import backend, ops
+from minitransformer import ops
 from minitransformer.backend import Array, array_module
 from minitransformer.backend.devices import first_line, is_out_of_memory, matmul_precision
-from minitransformer.backend.randomness import mask_key
 from minitransformer.cuda.fused import FUSED, floats, fused_mask
+from minitransformer.cuda.masks import hashed_mask, mask_key
 from minitransformer.cuda.self_checks import CHECKS, Check
 
 _wanted: ContextVar[bool] = ContextVar("kernels_wanted", default=True)
@@ -40,10 +40,10 @@ def fused_for(
 
 
 def dropout_mask(like: Array, rate: float) -> Array:
-    """backend.dropout_mask, with the same numbers, through a kernel where that can be used."""
+    """The same numbers either way: through a kernel where that can be used, else in plain CuPy."""
     if floats(like) and usable("dropout mask", CHECKS["dropout mask"], like):
         return fused_mask(like, rate, mask_key())
-    return backend.dropout_mask(like, rate)
+    return hashed_mask(like, rate, mask_key())
 
 
 def usable(name: str, check: Check, like: Array) -> bool:

@@ -1,7 +1,7 @@
 // Dropout, with one thread for each of the n entries.
 #include "common.cuh"
 
-// keep = 0 or `scale`, by a hash of the entry's number: hashed_mask in backend/randomness.py.
+// keep = 0 or `scale`, by a hash of the entry's number: hashed_mask in masks.py.
 extern "C" __global__ void dropout_mask(
     float* keep, long long n, unsigned long long key, unsigned long long threshold, float scale) {
     long long i = thread_number();

@@ -156,7 +156,7 @@ def _summed_loss(
 
 
 def fused_mask(like: Array, rate: float, key: int) -> Array:
-    """backend.randomness.hashed_mask, in one launch."""
+    """masks.hashed_mask, in one launch."""
     keep, rate = empty(like), float(rate)
     launch("dropout_mask", keep.size, keep, keep.size, key, int(rate * 2**64), 1 / (1 - rate))
     return keep

@@ -12,8 +12,8 @@ import numpy as np
 
 from minitransformer import ops
 from minitransformer.backend import Array, to_host
-from minitransformer.backend.randomness import hashed_mask
 from minitransformer.cuda.fused import FUSED, fused_mask
+from minitransformer.cuda.masks import hashed_mask
 
 Check: TypeAlias = Callable[[Any], None]  # is given the cupy module, and raises if all is not well
 

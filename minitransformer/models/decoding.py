@@ -55,16 +55,16 @@ def can_use_cache(model: EncoderDecoder) -> bool:
     if not all(vars(part).get("supports_cache") for part in parts):
         return False
     theirs = sorted({x.__name__ for x in parts if not x.__module__.startswith("minitransformer.")})
-    if theirs and not _cache_changes_nothing(model):
-        warn(
-            f"{' or '.join(theirs)} has supports_cache = True, but the cache changes the logits. "
-            "So it is not used."
-        )
+    try:
+        if theirs:
+            _try_the_cache(model)
+    except Exception as error:
+        warn(f"{' or '.join(theirs)} has supports_cache = True, but it is not used: {error}")
         return False
     return True
 
 
-def _cache_changes_nothing(model: EncoderDecoder) -> bool:
+def _try_the_cache(model: EncoderDecoder) -> None:
     """A short trial, with two sentences and two hypotheses, of what a user's class declares."""
     random, config = np.random.default_rng(0), model.config
     source = random.integers(1, config.vocab_size, (2, min(5, config.max_length)))
@@ -72,8 +72,7 @@ def _cache_changes_nothing(model: EncoderDecoder) -> bool:
     for _ in range(source.shape[1]):
         cached, plain = (to_host(decoding.step(tokens)) for decoding in both)
         if not np.abs(cached - plain).max() <= 1e-3 * np.abs(plain).max():
-            return False
+            raise ValueError("the cache changes the logits.")
         for decoding in both:
             decoding.select(np.arange(2), np.tile([tokens.shape[1] - 1, 0], (2, 1)))
         tokens = random.integers(1, config.vocab_size, (2, 2))
-    return True

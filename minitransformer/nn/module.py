@@ -7,8 +7,8 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from minitransformer.autograd import Replaceable, Tensor
-from minitransformer.autograd.modes import in_place, setting
 from minitransformer.autograd.updates import assigned
+from minitransformer.backend import is_array
 from minitransformer.errors import warn
 from minitransformer.nn.state import HasState
 
@@ -24,11 +24,10 @@ class ReadOnlyModule(BaseException):
 class Parameter(Tensor):
     """A tensor that training changes."""
 
+    _is_parameter = True
+
     def __init__(self, data: Any, requires_grad: bool = True) -> None:
         super().__init__(data, requires_grad)
-
-    def _is_weight(self) -> bool:
-        return True  # even while it is frozen
 
 
 class Module(HasState, metaclass=Replaceable):
@@ -39,15 +38,13 @@ class Module(HasState, metaclass=Replaceable):
     forward: Callable[..., Any]
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
-        if not in_place.get():
-            return self.forward(*inputs, **options)
-        with setting(in_place, False):  # under no_grad too, `h = self.bias; h += x` moves no weight
-            return self.forward(*inputs, **options)
+        return self.forward(*inputs, **options)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if read_only.get():
             raise ReadOnlyModule(f"{type(self).__name__} stores self.{name}")
-        if type(value) is Tensor and isinstance(old := vars(self).get(name), Parameter):
+        is_plain = type(value) is Tensor or is_array(value)
+        if is_plain and isinstance(old := vars(self).get(name), Parameter):
             value = assigned(f"{type(self).__name__}.{name}", old, value)
         super().__setattr__(name, value)
 

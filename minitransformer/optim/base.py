@@ -1,7 +1,7 @@
 """What every optimiser does around its own rule."""
 
 from collections import ChainMap, Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from minitransformer.autograd import Replaceable, Tensor
 from minitransformer.backend import Array, array_module
+from minitransformer.errors import InputError, warn
 from minitransformer.optim.groups import Params, parameter_groups, require_not_negative
 from minitransformer.optim.state import restore_state, saved_state
 
@@ -19,19 +20,27 @@ class Optimizer(metaclass=Replaceable):
     `params` lists tensors, or groups with settings of their own: {"params": [...], "lr": 0.1}.
     """
 
+    _groups: Sequence[dict[str, Any]] = ()
+
     def __init__(self, params: Params, lr: float) -> None:
         require_not_negative(lr=lr)
         self._groups = parameter_groups(params, type(self))
         self.params = [param for group in self._groups for param in group["params"]]
+        if type(self).update is Optimizer.update and any(len(x) > 1 for x in self._groups):
+            warn("An optimiser with no `update` must read the settings in `param_groups` itself.")
         self.lr = lr
         self.steps = 0  # during an update: how many that parameter has had, with this one
         self.state: list[dict[str, Array]] = [{} for _ in self.params]
-        self._skipped: Counter[int] = Counter()  # the steps at which a parameter had no gradient
 
     @cached_property
-    def param_groups(self) -> list[ChainMap[str, Any]]:
+    def _skipped(self) -> Counter[int]:
+        """For each parameter's index, the steps at which it had no gradient."""
+        return Counter()
+
+    @cached_property
+    def param_groups(self) -> tuple[ChainMap[str, Any], ...]:
         """To read and change a group's settings. One that it does not have is the optimiser's."""
-        return [ChainMap(group, vars(self)) for group in self._groups]
+        return tuple(ChainMap(group, vars(self)) for group in self._groups)
 
     def update(self, weight: Array, grad: Array, state: dict[str, Array]) -> Array:
         """The next value of one parameter, as a new array. `state` is that parameter's own."""
@@ -39,6 +48,8 @@ class Optimizer(metaclass=Replaceable):
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""
+        if not self.steps:  # also if the user has started it afresh
+            self._skipped.clear()
         self.steps += 1
         groups = {param: group for group in self._groups for param in group["params"]}
         for index, (param, state) in enumerate(zip(self.params, self.state, strict=True)):
@@ -51,6 +62,8 @@ class Optimizer(metaclass=Replaceable):
     def _update_with(self, own: dict[str, Any], param: Tensor, state: dict[str, Array]) -> None:
         """`update` reads self.lr, self.steps and the like. For the moment, they are `own`."""
         own.pop("params", None)
+        if strangers := [name for name in own if not hasattr(self, name)]:
+            raise InputError(f"A group sets {strangers[0]}, which the optimiser does not have.")
         usual = {name: getattr(self, name) for name in own}
         vars(self).update(own)
         try:

@@ -16,6 +16,7 @@ def parameter_groups(params: Params, kind: type) -> list[dict[str, Any]]:
     given: list[Any] = list(params) if isinstance(params, Iterable) else []
     are_groups = given and all(isinstance(entry, Mapping) for entry in given)
     groups = [dict(entry) for entry in given] if are_groups else [{"params": given}]
+    known = inspect.signature(kind).parameters
     for group in groups:
         members = group.get("params")
         members = list(members) if isinstance(members, Iterable) else [members]
@@ -26,7 +27,7 @@ def parameter_groups(params: Params, kind: type) -> list[dict[str, Any]]:
             )
         group["params"] = list(dict.fromkeys(members))  # a tied parameter is stepped once
         for name in group.keys() - {"params"}:
-            if name not in (known := inspect.signature(kind).parameters):
+            if name not in known and not any(x.kind == x.VAR_KEYWORD for x in known.values()):
                 raise unknown("setting of a group", name, known)
         require_not_negative(**{name: x for name, x in group.items() if isinstance(x, Real)})
     listed = [param for group in groups for param in group["params"]]

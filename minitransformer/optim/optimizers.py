@@ -44,8 +44,9 @@ class Adam(Optimizer):
         weight_decay: float = 0.0,
     ) -> None:
         super().__init__(params, lr)
-        if not all(0 <= beta < 1 for beta in betas):
-            raise InputError(f"Both betas must be at least 0 and below 1, not {betas}.")
+        for pair in (group.get("betas", betas) for group in self._groups):
+            if not all(0 <= beta < 1 for beta in pair):
+                raise InputError(f"Both betas must be at least 0 and below 1, not {pair}.")
         require_not_negative(eps=eps, weight_decay=weight_decay)
         self.betas, self.eps, self.weight_decay = betas, eps, weight_decay
 

@@ -26,7 +26,8 @@ def saved_state(optimizer: Any) -> dict[str, np.ndarray]:
 def restore_state(optimizer: Any, arrays: Mapping[str, np.ndarray]) -> None:
     states, steps = fitting_states(optimizer, arrays), int(arrays["steps"].item())
     # Release 0.1.0 wrote no "skipped". There, a parameter with no state had never had a gradient.
-    skipped = arrays.get("skipped", [steps * (any(states) and not state) for state in states])
+    keeps_state = any(states) or hasattr(optimizer, "betas")  # as Adam always does
+    skipped = arrays.get("skipped", [steps if keeps_state and not x else 0 for x in states])
     if "skipped" not in arrays and any(skipped):
         warn(
             f"This state has nothing for parameter {states.index({})}. Either that never had a "
@@ -62,7 +63,7 @@ def fitting_states(optimizer: Any, arrays: Mapping[str, np.ndarray]) -> list[dic
                 raise misfit(f"{index}.{name}", "is missing")
             if (shape := state[name].shape) != param.shape:
                 raise misfit(f"{index}.{name}", f"has shape {shape} instead of {param.shape}")
-        shapes = {x.shape for x in state.values() if x.ndim}
+        shapes = [x.shape for x in state.values() if x.ndim == param.ndim and 1 not in x.shape]
         if shapes and param.shape not in shapes:
-            warn(f"No state of parameter {index} has its shape. Is this another model's state?")
+            warn(f"The state of parameter {index} has another shape. Is it another model's?")
     return list(states.values())

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import copy_context
 from functools import partial
+from numbers import Number
 from typing import Any, TypeVar
 
 from minitransformer.backend import device_of
+from minitransformer.config import Config
 from minitransformer.nn.module import Module, Parameter, ReadOnlyModule, read_only, walk
 from minitransformer.parallel.serial import Sums, Work, Workers, summed
 
@@ -39,7 +41,7 @@ class Threads(Workers):
         """collect(map(run, items)), where each `run` calls `model`, and sees the caller's modes.
 
         The threads share the model, so a module that keeps notes on itself would mix theirs up.
-        At the first attempt, all the work starts again on one thread.
+        If one tries to, all the work starts again on one thread.
         """
         if self.count > 1 and device_of(model.parameters()[0].data) == "cpu":
             context = copy_context()
@@ -54,9 +56,17 @@ class Threads(Workers):
 
 
 def require_no_scratch_space(model: Module) -> None:
-    """A write into a list, a dict or a set goes unseen. So any that holds no part is suspect."""
-    for name, value in walk(model):
-        if isinstance(value, list | dict | set) and not any(
-            isinstance(x, Module | Parameter) for _, x in walk(value)
-        ):
-            raise ReadOnlyModule(f"{name} is a {type(value).__name__} that forward may change")
+    """A write into an array, a list or any other object goes unseen. So a user's are suspect."""
+    for module in model.modules():
+        if not type(module).__module__.startswith("minitransformer."):
+            for name, value in walk(module, type(module).__name__):
+                if not _is_left_alone(value):
+                    raise ReadOnlyModule(f"{name} could be changed by a forward pass")
+
+
+def _is_left_alone(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return any(isinstance(x, Module | Parameter) for _, x in walk(value))
+    if isinstance(value, Parameter):
+        return value.requires_grad  # a frozen one may be a running mean
+    return callable(value) or isinstance(value, Number | str | tuple | Config | None)

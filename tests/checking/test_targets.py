@@ -190,4 +190,4 @@ def test_an_input_of_integers_cannot_hide_a_wrong_gradient(as_target):
     with pytest.warns(UserWarning, match="x was not checked, because it holds integers"):
         assert mt.gradcheck(as_target(WrongForX), x, gain).outcome == "inconclusive"
     report = mt.gradcheck(as_target(Scaled), x, gain)
-    assert report and "x holds integers, so a copy in floats was checked" in str(report)
+    assert report and "x holds integers. As floats, the outcome is pass" in str(report)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from minitransformer import cuda, ops
-from minitransformer.backend import dropout_mask, seeded, to_host
-from minitransformer.backend.randomness import hashed_mask
+from minitransformer.backend import seeded, to_host
 from minitransformer.cuda import launcher
 from minitransformer.cuda.fused import FUSED, fused_mask
 from minitransformer.cuda.launcher import launch
+from minitransformer.cuda.masks import hashed_mask
 from tests.gpu.helpers import assert_close
 
 WIDTHS = [1, 33, 128, 1000]
@@ -122,8 +122,8 @@ def test_masks_have_their_rate_and_depend_on_the_seed_alone(each_path):
     like = each_path.zeros((100, 200), np.float32)
     with seeded(1, 2):
         first, second = (to_host(cuda.dropout_mask(like, 0.3)) for _ in range(2))
-    with seeded(1, 2):
-        np.testing.assert_array_equal(to_host(dropout_mask(like, 0.3)), first)
+    with seeded(1, 2), cuda.plain():
+        np.testing.assert_array_equal(to_host(cuda.dropout_mask(like, 0.3)), first)
     assert set(np.unique(first)) == {0, np.float32(1 / 0.7)}
     assert abs((first == 0).mean() - 0.3) < 0.013  # four standard deviations
     for other in (second, np.roll(first, 1, axis=0), np.roll(first, 1, axis=1)):

@@ -7,7 +7,8 @@ import minitransformer as mt
 from benchmarks.gpu_counts import count_step
 from minitransformer import cuda, nn, ops, optim
 from minitransformer.autograd import Watcher, dispatch, watch
-from minitransformer.backend import randomness, to_host
+from minitransformer.backend import to_host
+from minitransformer.cuda import masks
 from minitransformer.data.batches import Batch
 from minitransformer.parallel import Workers
 from minitransformer.tasks.translation.task import Translation
@@ -60,7 +61,7 @@ def test_steps_with_dropout_match_a_cpu_that_has_the_same_masks(kernels, monkeyp
     trainer.joined_tokens = 0
     found = history(trainer)
     monkeypatch.setattr(
-        dispatch, "dropout_mask", lambda x, p: randomness.hashed_mask(x, p, randomness.mask_key())
+        dispatch, "dropout_mask", lambda x, p: masks.hashed_mask(x, p, masks.mask_key())
     )
     assert_same(found, history(new_trainer("cpu", dropout=0.3)))
 

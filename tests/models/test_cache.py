@@ -106,6 +106,17 @@ def test_a_false_declaration_is_noticed():
         assert_same_logits(random_model())
 
 
+def test_a_part_that_opts_in_but_takes_no_cache_is_decoded_without():
+    class Forgetful(nn.MultiHeadAttention):
+        supports_cache = True
+
+        def forward(self, x, context, mask=None):
+            return super().forward(x, context, mask)
+
+    with mt.override(nn.MultiHeadAttention, Forgetful), pytest.warns(UserWarning, match="'cache'"):
+        assert_same_logits(random_model())
+
+
 class Lengths(Watcher):
     def __init__(self):
         self.seen = set()

@@ -55,6 +55,7 @@ def test_a_module_may_be_abstract():
     assert type("Twice", (Base,), {"forward": lambda self, x: 2 * x})()(3) == 6
     with pytest.raises(TypeError, match="abstract"):
         Base()
+    assert type("Plain", (nn.Module,), {"forward": Base.forward})().parameters() == []
 
 
 def test_a_class_shows_its_own_arguments():

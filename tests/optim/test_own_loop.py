@@ -79,7 +79,7 @@ def test_a_state_that_only_may_be_another_models_warns():
     state = stepped(nn.Linear(2, 2)).state_dict()
     with pytest.warns(UserWarning, match="nothing for parameter 2"):
         stepped(nn.FeedForward(2, 2)).load_state_dict(state)
-    with pytest.warns(UserWarning, match="No state of parameter 0 has its shape"):
+    with pytest.warns(UserWarning, match="state of parameter . has another shape"):
         stepped(nn.Linear(3, 2), type("Mine", (optim.Adam,), {})).load_state_dict(state)
 
 
@@ -118,3 +118,27 @@ def test_the_cosine_schedule():
 def test_a_step_before_the_first_is_named():
     with pytest.raises(mt.InputError, match="counted from 1"):
         optim.paper_schedule(0, 64, 100)
+
+
+def test_an_optimiser_can_be_started_afresh_by_hand():
+    early, late = with_gradient(1), nn.Parameter([0.0])
+    optimizer = optim.Adam([early, late], lr=0.1)
+    optimizer.step(), optimizer.step()
+    optimizer.steps, optimizer.state, late.grad = 0, [{}, {}], np.ones(1)
+    optimizer.step()
+    assert late.item() == pytest.approx(-0.1)
+
+
+def test_adam_that_is_given_the_state_of_plain_sgd_warns_and_starts_as_new():
+    p = with_gradient(1)
+    optimizer = optim.Adam([p], lr=0.1)
+    with pytest.warns(UserWarning, match="nothing for parameter 0"):
+        optimizer.load_state_dict({"steps": np.array(1000)})
+    optimizer.step()
+    assert p.item() == pytest.approx(-0.1)
+
+
+def test_groups_that_an_optimiser_may_ignore_are_pointed_out():
+    own_step = type("Mine", (optim.Optimizer,), {"step": lambda self: None})
+    with pytest.warns(UserWarning, match="must read the settings"):
+        own_step([{"params": with_gradient(1), "lr": 0.0}], lr=0.1)

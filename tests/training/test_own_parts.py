@@ -82,7 +82,18 @@ class InADict(nn.FeedForward):
         return super().forward(x.reshape(-1, x.shape[-1])).reshape(self.notes["shape"])
 
 
-@pytest.mark.parametrize("part", [InAttributes, InADict])
+class RunningMean(nn.FeedForward):
+    def __init__(self, *sizes):
+        super().__init__(*sizes)
+        self.mean = np.zeros(1, np.float32)
+
+    def forward(self, x):
+        if self.training:
+            self.mean += 0.5 * (x.data.std() - self.mean)
+        return super().forward(x - self.mean)
+
+
+@pytest.mark.parametrize("part", [InAttributes, InADict, RunningMean])
 def test_a_module_that_keeps_notes_trains_as_on_one_thread(part, pairs_file, tmp_path, capsys):
     with mt.override(nn.FeedForward, part):
         for threads in (1, 2):

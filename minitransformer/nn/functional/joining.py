@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from minitransformer import ops
-from minitransformer.autograd import Tensor, apply, as_tensor, as_tensors
+from minitransformer.autograd import Tensor, apply, as_tensors
 from minitransformer.autograd.spelling import numpy_spelling
 from minitransformer.errors import InputError
 
@@ -33,5 +33,4 @@ def stack(tensors: Iterable[Tensor], axis: int = 0) -> Tensor:
 def where(condition: Any, a: Any, b: Any) -> Tensor:
     """a where `condition` is True, and b elsewhere. Each gets the gradient of its own entries."""
     a, b = as_tensors(a, b)
-    chosen = as_tensor(condition, like=a) != 0
-    return a.masked_fill(~chosen, 0) + b.masked_fill(chosen, 0)
+    return b.masked_fill(condition, a)
