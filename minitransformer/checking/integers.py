@@ -8,6 +8,7 @@ import numpy as np
 
 from minitransformer.backend import to_host
 from minitransformer.checking.measuring.differentiable import Graph
+from minitransformer.checking.measuring.finite_differences import FiniteDifferences
 from minitransformer.checking.options import CheckOptions
 from minitransformer.checking.targets import graph_of
 
@@ -29,7 +30,8 @@ def as_floats(
                 changed = [*inputs[:place], to_host(x).astype(float), *inputs[place + 1 :]]
                 graph = graph_of(target, changed, keywords, options)
                 new = next(i for i, name in enumerate(graph.names) if name not in known.names)
-                gradient = graph.backward(np.ones_like(graph.forward(graph.values)))[new]
+                dy = FiniteDifferences(graph, options.seed).dy(0)  # ones would hide a softmax
+                gradient = graph.backward(dy)[new]
         except Exception:  # floats will not do, so these are ids or a mask
             continue
         if gradient is not None and gradient.any():  # zeros are a way to say None

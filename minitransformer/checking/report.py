@@ -49,7 +49,8 @@ class Report:
     def note_integers(self, name: str, outcome: str) -> None:
         """The input `name` has a gradient but holds integers. A copy in floats had `outcome`."""
         if outcome != "fail":
-            return self.notes.append(f"{name} holds integers. As floats, the outcome is {outcome}.")
+            self.notes.append(f"{name} holds integers. As floats, the outcome is {outcome}.")
+            return
         cure = "The target has a gradient for it, which fails as floats. Give it floats to see why."
         headline = f"{name} was not checked, because it holds integers."
         self.findings.append(Finding(headline, {"integers": cure}, input=name))

@@ -191,3 +191,15 @@ def test_an_input_of_integers_cannot_hide_a_wrong_gradient(as_target):
         assert mt.gradcheck(as_target(WrongForX), x, gain).outcome == "inconclusive"
     report = mt.gradcheck(as_target(Scaled), x, gain)
     assert report and "x holds integers. As floats, the outcome is pass" in str(report)
+
+
+def test_integers_are_noticed_even_if_a_dy_of_ones_gives_them_no_gradient():
+    class Centred(mt.Op):
+        def forward(self, x, shift):
+            return x - x.mean() + shift
+
+        def backward(self, dy):
+            return 2 * (dy - dy.mean()), dy
+
+    with pytest.warns(UserWarning, match="x was not checked"):
+        assert not mt.gradcheck(Centred, np.arange(4), np.linspace(1, 2, 4))
