@@ -14,6 +14,7 @@ import pytest
 import minitransformer as mt
 from minitransformer import course, nn
 from minitransformer.course.student import keeping
+from minitransformer.runs import RunFolder
 from tests.runs.damage import resume
 
 FILES = Path(__file__).parent / "format1"
@@ -63,6 +64,25 @@ def test_a_paused_run_of_each_architecture_translates_and_resumes(name, tmp_path
         log = resume(run, data=FILES / "pairs.tsv").log
     assert [row["loss"] for row in log[36:]] == pytest.approx(wanted["losses"], abs=5e-5)
     assert log[-1]["valid_loss"] == pytest.approx(wanted["valid_loss"], abs=5e-5)
+
+
+class WithSpare(nn.FeedForward):
+    def __init__(self, width, hidden):
+        super().__init__(width, hidden)
+        self.spare = nn.Parameter(np.ones(2, np.float32))
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize("name", ["without-skipped", "with-skipped"])
+def test_a_run_with_a_parameter_that_never_had_a_gradient_resumes(name, tmp_path):
+    """Release 0.1.0 wrote the first. The second is the same run, with optimizer/skipped."""
+    run = shutil.copytree(FILES / "spare" / name, tmp_path / name)
+    unsure = pytest.warns(UserWarning, match="nothing for parameter")
+    with mt.override(nn.FeedForward, WithSpare), unsure if "without" in name else nullcontext():
+        log = resume(run, data=FILES / "pairs.tsv").log
+    assert [row["loss"] for row in log[4:]] == pytest.approx([3.83427, 3.71157], abs=5e-5)
+    skipped = RunFolder(run).read_arrays("checkpoint.safetensors")[0]["optimizer/skipped"]
+    assert skipped[skipped > 0].tolist() == [6, 6]
 
 
 @pytest.mark.usefixtures("no_report")
