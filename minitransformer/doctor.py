@@ -40,6 +40,8 @@ PACKAGES = (
     "platformdirs",
     "filelock",
     "jupytext",
+    "babel",
+    "pooch",
 )
 
 
