@@ -1,5 +1,7 @@
 """Writing a file so that a crash leaves the old one or the new one whole; and files of arrays."""
 
+import hashlib
+import json
 import math
 import os
 import re
@@ -14,13 +16,21 @@ import numpy as np
 from minitransformer.errors import InputError
 
 UNFINISHED = ".unfinished"
+CHECKSUM = "sha256"  # a note in each file of arrays
+MAX_HEADER_BYTES = 100_000_000  # as in safetensors
 
 
 class WriteError(InputError):
     """The disk is full, or the folder may not be written to."""
 
 
+def expanded(path: str | os.PathLike[str]) -> str:
+    """`~` is the home folder, as in a shell, unless something really has this name."""
+    return os.fspath(path) if os.path.lexists(path) else os.path.expanduser(path)
+
+
 def write_whole(path: Path, content: bytes | str) -> None:
+    path = Path(expanded(path))
     draft = path.with_name(path.name + UNFINISHED)
     try:
         with writing(path):
@@ -28,13 +38,13 @@ def write_whole(path: Path, content: bytes | str) -> None:
                 file.write(content.encode("utf-8") if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
-            _replace(draft, path)
+            move(draft, path)
     finally:
         with suppress(OSError):
             draft.unlink(missing_ok=True)
 
 
-def _replace(draft: Path, path: Path) -> None:
+def move(draft: Path, path: Path) -> None:
     """Windows refuses while another program, such as a virus scanner, is reading `path`."""
     for _ in range(20):
         with suppress(PermissionError):
@@ -50,8 +60,8 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise WriteError(
-            f"Cannot write {path}: {error.strerror or error}. Nothing that was saved before has "
-            "been touched. Check that the folder exists, may be written to, and has room."
+            f"Cannot write {path}: {error.strerror or error}. Check that the folder exists, may be "
+            "written to, and has room."
         ) from error
 
 
@@ -60,11 +70,20 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], **notes: str) -> 
 
     # safetensors stores an array's memory as it lies, so a transposed view must be laid out.
     in_order = {key: np.asarray(array, order="C") for key, array in arrays.items()}
-    write_whole(path, safetensors.numpy.save(in_order, metadata=notes or None))
+    content = safetensors.numpy.save(in_order, notes | {CHECKSUM: _checksum(in_order, notes)})
+    # It also shuffles the notes. In order, equal weights give equal files.
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    write_whole(
+        path, b"".join([len(header).to_bytes(8, "little"), header, memoryview(content)[end:]])
+    )
 
 
 def read_header(path: Path) -> tuple[dict[str, int], dict[str, str]]:
     """The size of each array of a safetensors file, and its notes. No array is read."""
+    if (notes := _only_notes(path)) is not None:
+        return {}, notes
     with _opened(path) as file:
         names, sizes = file.keys(), {}
         for key in names:
@@ -77,11 +96,37 @@ def read_header(path: Path) -> tuple[dict[str, int], dict[str, str]]:
 
 def read_arrays(path: Path, most: float = math.inf) -> tuple[dict[str, np.ndarray], dict[str, str]]:
     """The arrays of a safetensors file, unless they hold over `most` numbers, and its notes."""
-    if (stored := sum(read_header(path)[0].values())) > most:
+    sizes, notes = read_header(path)
+    if (stored := sum(sizes.values())) > most:
         raise ValueError(f"it holds {stored:,} numbers, far more than the model has")
-    with _opened(path) as file:
-        names = file.keys()  # again, since a trainer may have saved meanwhile
-        return {key: file.get_tensor(key) for key in names}, file.metadata() or {}
+    arrays = {}
+    if sizes:
+        with _opened(path) as file:
+            names, notes = file.keys(), file.metadata() or {}  # a trainer may have saved meanwhile
+            arrays = {key: file.get_tensor(key) for key in names}
+    if CHECKSUM in notes and notes.pop(CHECKSUM) != _checksum(arrays, notes):
+        raise ValueError("its checksum does not match, so it has changed since it was saved")
+    return arrays, notes
+
+
+def _checksum(arrays: Mapping[str, np.ndarray], notes: Mapping[str, str]) -> str:
+    names = sorted(arrays)
+    layout = [(key, arrays[key].dtype.name, arrays[key].shape) for key in names]
+    digest = hashlib.sha256(json.dumps([layout, sorted(notes.items())]).encode())
+    for key in names:
+        digest.update(arrays[key].astype(arrays[key].dtype.newbyteorder("<"), copy=False).tobytes())
+    return digest.hexdigest()
+
+
+def _only_notes(path: Path) -> dict[str, str] | None:
+    """The notes of a file with no arrays, which safetensors 0.4 writes but cannot read."""
+    with open(path, "rb") as file, suppress(ValueError, RecursionError):
+        length = int.from_bytes(file.read(8), "little")
+        if length == path.stat().st_size - 8 <= MAX_HEADER_BYTES:
+            match json.loads(file.read()):
+                case {"__metadata__": dict(notes), **arrays} if not arrays:
+                    return {key: str(note) for key, note in notes.items()}
+    return None
 
 
 @contextmanager

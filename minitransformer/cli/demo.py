@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> int:
     from minitransformer.data.datasets.phrasebook import EXAMPLES
     from minitransformer.training.api import default_folder, train
 
-    out = args.out or default_folder("demo", args.overwrite)
+    out = args.out or default_folder("demo", args.overwrite, ["phrasebook"])
     translator = train(
         "phrasebook", out=out, overwrite=args.overwrite, device=args.device, threads=args.threads
     )

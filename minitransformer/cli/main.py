@@ -12,6 +12,7 @@ from typing import Any
 from minitransformer.cli.options import note
 from minitransformer.cli.process import keep_freed_memory, use_utf8
 from minitransformer.errors import InputError
+from minitransformer.progress import showing_progress
 from minitransformer.version import __version__
 
 # Each is a module of this package, with add_arguments(parser) and run(args) -> exit status.
@@ -34,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parse(sys.argv[1:] if argv is None else list(argv))
     keep_freed_memory()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), showing_progress(not getattr(args, "quiet", False)):
             warnings.showwarning = _show_warning
             status = args.run_command(args)
         sys.stdout.flush()

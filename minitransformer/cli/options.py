@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
 import argparse
-import sys
 from typing import TYPE_CHECKING, Any
 
 from minitransformer.backend import choose_device
 from minitransformer.backend.devices import DEVICES
 from minitransformer.config_rules import COUNT, checked
+from minitransformer.data.reading.options import CHOICES
 from minitransformer.errors import InputError
+from minitransformer.progress import STDERR
 
 if TYPE_CHECKING:
     from minitransformer.tasks.translation import Run
@@ -19,7 +20,7 @@ DATA_HELP = (
 
 
 def note(text: str) -> None:
-    print(text, file=sys.stderr)
+    print(text, file=STDERR)
 
 
 def add_device_options(parser: argparse.ArgumentParser) -> None:
@@ -37,13 +38,15 @@ def add_reading_options(parser: argparse.ArgumentParser, pairs: bool = True) -> 
     group.add_argument("--max-line-chars", type=int, metavar="N", help="raise the limit on a line")
     if pairs:
         group.add_argument("--columns", metavar="A,B", help="source and target, by name or number")
+        for name, choices in CHOICES.items():
+            group.add_argument(f"--{name}", choices=choices, help="for a file that leaves it open")
         group.add_argument(
             "--max-corpus-mb", type=int, metavar="N", help="raise the limit on a file"
         )
 
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("encoding", "columns", "max_line_chars", "max_corpus_mb")
+    names = ("encoding", "columns", "max_line_chars", "max_corpus_mb", *CHOICES)
     return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 

@@ -16,7 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="*", metavar="DATA", help=DATA_HELP)
     add("--out", metavar="RUN", help="the folder to make; default: a new one in runs/")
-    add("--overwrite", action="store_true", help="replace the run that is there")
+    add(
+        "--overwrite",
+        action="store_true",
+        help="replace the run that is there, once this one has saved",
+    )
     add("--resume", metavar="RUN", help="go on from this run's last save")
     add("--stop-after", type=int, metavar="N", help="pause after N more steps; the schedule stays")
     add("--save-every", type=float, default=60, metavar="SECONDS", help="default: 60")

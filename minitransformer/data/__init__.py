@@ -3,7 +3,8 @@
 from minitransformer.data.bpe import Vocabulary
 from minitransformer.data.corpus import NAMES, Corpus, is_named, load_corpus
 from minitransformer.data.datasets import phrasebook
-from minitransformer.data.reading.lines import ReadOptions, read_lines
+from minitransformer.data.reading.lines import read_lines
+from minitransformer.data.reading.options import ReadOptions
 from minitransformer.data.reading.reader import Reading, read_pairs
 from minitransformer.data.text import Pair, normalise
 from minitransformer.data.tokenizer import Tokenizer

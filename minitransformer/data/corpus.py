@@ -7,10 +7,12 @@ from difflib import get_close_matches
 
 from minitransformer.data.datasets import multi30k, synthetic
 from minitransformer.data.datasets.stable_random import StableRandom
-from minitransformer.data.reading.lines import DEFAULT_OPTIONS, ReadOptions
-from minitransformer.data.reading.reader import Reading, Source, read_pairs
+from minitransformer.data.reading.direction import Direction, Layout
+from minitransformer.data.reading.options import DEFAULT_OPTIONS, ReadOptions
+from minitransformer.data.reading.reader import Reading, Source, read_following
 from minitransformer.data.text import Pair
 from minitransformer.errors import InputError
+from minitransformer.files import expanded
 
 NAMES = (*synthetic.RECIPES, *multi30k.NAMES)
 MAX_VALID_PAIRS = 1000
@@ -26,6 +28,7 @@ class Corpus:
     notes: list[str]  # what was detected, skipped or downloaded
     synthetic: bool = False
     tokenized: bool = False  # so BLEU must not tokenise it again
+    layout: Layout = Layout()
 
     def __repr__(self) -> str:
         sizes = f"{len(self.train)} train, {len(self.valid)} valid, {len(self.test)} test"
@@ -58,17 +61,26 @@ def load_corpus(
     else:
         reading = _read(data, options)
         name = _name_of(data)
-        corpus = Corpus(name, f"Sentence pairs from {name}.", reading.pairs, [], [], reading.notes)
+        about = f"Sentence pairs from {name}."
+        corpus = Corpus(name, about, reading.pairs, [], [], reading.notes, layout=reading.layout)
         if valid is None:
             return _hold_out(corpus, seed)
     if valid is None:
         return corpus
+    if is_named(data) and options.columns:  # which can only be meant for `valid`
+        return with_validation(corpus, valid, options)
+    direction = Direction(corpus.layout, corpus.train[:: len(corpus.train) // 1000 + 1], options)
+    return with_validation(corpus, valid, replace(options, columns=None), direction)
 
+
+def with_validation(
+    corpus: Corpus, valid: Source, options: ReadOptions, direction: Direction | None = None
+) -> Corpus:
     if is_named(valid):
         named = _load_named(str(valid))
         reading = Reading(named.valid, named.notes)
     else:
-        reading = _read(valid, options)
+        reading = _read(valid, options, direction)
     notes = corpus.notes + reading.notes
     trained_on = {source for source, _ in corpus.train}
     if shared := sum(source in trained_on for source, _ in reading.pairs):
@@ -79,14 +91,22 @@ def load_corpus(
     return replace(corpus, valid=reading.pairs, notes=notes)
 
 
+def layout_of(name: str) -> Layout:
+    """The languages of a built-in corpus: multi30k:de-en names its own."""
+    has_languages = name == "phrasebook" or name in multi30k.NAMES
+    return Layout((name.partition(":")[2] or "en-de").split("-") if has_languages else ())
+
+
 def _load_named(name: str) -> Corpus:
     if name in synthetic.RECIPES:
         description = synthetic.RECIPES[name].description
-        return Corpus(name, description, *synthetic.generate(name), [], synthetic=True)
+        return Corpus(
+            name, description, *synthetic.generate(name), [], True, layout=layout_of(name)
+        )
     notes: list[str] = []
     splits = multi30k.load(name, notes)
     tokenized = multi30k.is_tokenized(name)
-    return Corpus(name, multi30k.describe(name), *splits, notes, tokenized=tokenized)
+    return Corpus(name, multi30k.describe(name), *splits, notes, False, tokenized, layout_of(name))
 
 
 def _name_of(data: Source) -> str:
@@ -94,9 +114,9 @@ def _name_of(data: Source) -> str:
     return " + ".join(os.path.basename(path) for path in paths)
 
 
-def _read(data: Source, options: ReadOptions) -> Reading:
+def _read(data: Source, options: ReadOptions, direction: Direction | None = None) -> Reading:
     """Read the files, unless what is missing looks like a misspelt name."""
-    if isinstance(data, str) and not os.path.exists(data):
+    if isinstance(data, str) and not os.path.exists(expanded(data)):
         nearest = get_close_matches(data.lower(), NAMES, n=1)
         if nearest or os.path.basename(data) == data.replace(".", ""):
             hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
@@ -104,7 +124,7 @@ def _read(data: Source, options: ReadOptions) -> Reading:
                 f"There is no file or built-in corpus {data!r}.{hint} "
                 f"The built-in ones are: {', '.join(NAMES)}."
             )
-    return read_pairs(data, options)
+    return read_following(direction, data, options)
 
 
 def _hold_out(corpus: Corpus, seed: int) -> Corpus:

@@ -22,7 +22,7 @@ from minitransformer.nn.state import size_of
 from minitransformer.parallel import Threads
 from minitransformer.runs import RunFolder
 from minitransformer.runs.custom_parts import active_parts
-from minitransformer.runs.folder import CONFIG, LOCK, MODEL
+from minitransformer.runs.folder import CONFIG, MODEL
 from minitransformer.tasks.translation import Run, load
 from minitransformer.tasks.translation.run import SPLITS
 from minitransformer.tasks.translation.translator import MAX_BEAM
@@ -147,8 +147,7 @@ def _sorted_options(options: dict[str, Any]) -> tuple[dict[str, Any], ...]:
 
 def _require_same_experiment(home: RunFolder, shared: dict[str, Any]) -> None:
     if not home.has(SHARED):
-        names = {entry.name for entry in home.path.glob("*")} - {LOCK, SHARED + UNFINISHED}
-        if names or home.path.is_file():
+        if home.names() - {SHARED + UNFINISHED} or home.path.is_file():
             raise InputError(f"{home.path} is not an ablation. Give --out a new or empty folder.")
         return
     with home.reading(SHARED) as path:
@@ -186,7 +185,7 @@ def _train(folder: RunFolder, progress: Progress, **options: Any) -> None:
         progress.note(str(error))
         facts = None
     except Interrupted as stop:
-        text = f"Saved {folder.path}. To go on, run the same ablation again."
+        text = f"Stopped in {folder.path}. To go on, run the same ablation again."
         raise Interrupted(text, stop.signal_number) from None
     folder.write(SCORES, json.dumps({"model": _model_digest(folder), "training": facts}))
 

@@ -16,7 +16,7 @@ from minitransformer.errors import InputError
 from minitransformer.models import EncoderDecoder, build_model
 from minitransformer.models.variants import as_stored
 from minitransformer.runs import RunFolder
-from minitransformer.runs.folder import CHECKPOINT, LOCK, MODEL, VALID, VOCABULARY
+from minitransformer.runs.folder import CHECKPOINT, MODEL, VALID
 from minitransformer.tasks.translation import Run, Translator
 
 
@@ -47,19 +47,19 @@ class Pruned(Translator):
         record = source.read_record()
         description = f"{record.description} Pruned: {self.how}."
         with folder.locked():
-            taken = any(entry.name != LOCK for entry in folder.path.iterdir())
-            if taken and not (overwrite and is_pruned(folder)):
+            if folder.names() and not (overwrite and is_pruned(folder)):
                 raise InputError(
                     f"{folder.path} has files in it. Choose a new folder; "
                     "overwrite=True replaces a pruned model, and nothing else."
                 )
-            folder.start(replace(record, config=self.model.config, description=description))
+            record = replace(record, config=self.model.config, description=description)
+            folder.start(record, self.vocabulary)
             folder.write_arrays(CHECKPOINT, {}, pruned=self.how)  # no state to resume from
-            folder.write(VOCABULARY, self.vocabulary.to_json())
             with source.reading(VALID) as path:
                 valid = path.read_bytes()
             folder.write(VALID, valid)
             folder.write_arrays(MODEL, self.model.state_dict())
+            folder.commit()
         with dispatch.only(self._parts):
             return Run(folder, self.model, self.threads)
 

@@ -131,7 +131,7 @@ def as_array(values: object, name: str) -> np.ndarray:
 
 def save(figure: Figure, path: str | PathLike[str]) -> None:
     """Write the figure as .png, .svg or .pdf, by the suffix of `path`."""
-    target = Path(path)
+    target = Path(path).expanduser()
     suffix = target.suffix.lower()
     if suffix not in FORMATS:
         raise InputError(f"Cannot save a figure as {target}. End the name in .png, .svg or .pdf.")

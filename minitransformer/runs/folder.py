@@ -1,8 +1,10 @@
 """The files of a run. Nothing is pickled, so opening a stranger's run runs none of their code."""
 
+import hashlib
 import json
 import math
 import os
+import shutil
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ from minitransformer.data import Vocabulary
 from minitransformer.data.bpe import MAX_JSON_BYTES
 from minitransformer.errors import InputError
 from minitransformer.files import UNFINISHED, write_whole, writing
+from minitransformer.runs.lock import holding
 from minitransformer.runs.log import Row, read_rows, to_lines
 from minitransformer.runs.record import FORMAT_VERSION, RunRecord
 
@@ -22,17 +25,34 @@ CONFIG, VOCABULARY, VALID = "config.json", "vocabulary.json", "valid.json"
 MODEL, CHECKPOINT = "model.safetensors", "checkpoint.safetensors"
 LOG, REPORT, LOCK = "log.jsonl", "report.html", ".lock"
 NEW_VOCABULARY = "new-vocabulary.json"  # only while a run starts
-BEFORE_THE_START = {LOCK, NEW_VOCABULARY, NEW_VOCABULARY + UNFINISHED, CONFIG + UNFINISHED}
+# A run that replaces another grows in DRAFT. Once it has saved, one rename makes that NEXT, whose
+# files count in place of the folder's own. Then they are moved up.
+NEXT, DRAFT = "next-run", "next-run" + UNFINISHED
+BEFORE_THE_START = {NEW_VOCABULARY, NEW_VOCABULARY + UNFINISHED, CONFIG + UNFINISHED}
+LEFT_BY_WINDOWS = {"Thumbs.db", "desktop.ini"}
 
 MAX_CONFIG_BYTES = 1_000_000
 
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+        self.path = Path(files.expanded(path))
+        self.is_draft = False  # whether the files are those of a replacement that has yet to save
+
+    def file(self, name: str) -> Path:
+        if self.is_draft:
+            return self.path / DRAFT / name
+        waiting = self.path / NEXT / name
+        return waiting if os.path.isfile(waiting) else self.path / name
 
     def has(self, name: str) -> bool:
-        return os.path.isfile(self.path / name)
+        return os.path.isfile(self.file(name))
+
+    def names(self) -> set[str]:
+        """What is in the folder, apart from hidden files such as the lock and .DS_Store."""
+        with writing(self.path):
+            names = {entry.name for entry in self.path.glob("*") if entry.name[0] != "."}
+        return names - LEFT_BY_WINDOWS
 
     # Starting
 
@@ -40,8 +60,7 @@ class RunFolder:
         """Refuse a folder whose files a new run would destroy."""
         if os.path.exists(self.path) and not os.path.isdir(self.path):
             raise InputError(f"{self.path} is a file. --out needs a folder.")
-        with writing(self.path):
-            names = {entry.name for entry in self.path.glob("*")} - BEFORE_THE_START
+        names = self.names() - BEFORE_THE_START
         if names and not self._holds_a_run():
             raise InputError(
                 f"{self.path} has files in it, and is not a run. Give --out a new or empty folder."
@@ -53,66 +72,77 @@ class RunFolder:
             )
 
     def _holds_a_run(self) -> bool:
+        """By keys that only our config.json has together. So a damaged run can be replaced."""
         if not self.has(CONFIG):
             return False
         with self.reading(CONFIG) as path, open(path, "rb") as file:
-            return b'"minitransformer"' in file.read(MAX_CONFIG_BYTES)
+            text = file.read(MAX_CONFIG_BYTES)
+        return all(b'"%b":' % key in text for key in (b"minitransformer", b"data_digest"))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the only trainer in this folder. The system frees the lock if the process dies."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.path / LOCK)
-        with writing(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
+        """Be the only writer in this folder, and first finish what a kill has cut short."""
+        with holding(self.path / LOCK):
+            self._move_up()
             try:
-                lock.acquire(timeout=0)
-            except Timeout:
-                raise InputError(
-                    f"Another process is training in {self.path}. Stop it, or choose another --out."
-                ) from None
-            except NotImplementedError:
-                warnings.warn(f"{self.path} cannot be locked. Train only once there.", stacklevel=1)
-        try:
-            yield
-        finally:
-            lock.release()
+                yield
+            finally:
+                self.is_draft = False
+                shutil.rmtree(self.path / DRAFT, ignore_errors=True)
 
-    def start(self, record: RunRecord, vocabulary: Vocabulary | None = None) -> None:
-        """Clear away an earlier run's files, and only those. From here on the run can resume.
+    def start(self, record: RunRecord, vocabulary: Vocabulary) -> None:
+        """From here on the run can resume; or, if it replaces another, from its `commit` on.
 
         The vocabulary is written first, since the record is not enough to learn the same again.
         """
-        if vocabulary is not None:
-            self.write(NEW_VOCABULARY, vocabulary.to_json())
-        with writing(self.path):
-            for name in (CHECKPOINT, MODEL, LOG, REPORT, VOCABULARY, VALID):
-                (self.path / name).unlink(missing_ok=True)
+        if self.has(CONFIG):
+            self.is_draft = True
+            shutil.rmtree(self.path / DRAFT, ignore_errors=True)
+            with writing(self.path):
+                (self.path / DRAFT).mkdir()
+        self.write(NEW_VOCABULARY, vocabulary.to_json())
         self.write(CONFIG, record.to_json())
         self.finish_starting()
 
     def finish_starting(self) -> None:
         """Put the vocabulary in its place, if a kill came just before that."""
         if self.has(NEW_VOCABULARY) and not self.has(VOCABULARY):
-            with writing(self.path / VOCABULARY):
-                os.replace(self.path / NEW_VOCABULARY, self.path / VOCABULARY)
+            with writing(self.file(VOCABULARY)):
+                files.move(self.file(NEW_VOCABULARY), self.file(VOCABULARY))
+
+    def commit(self) -> None:
+        """Let a replacement, which now has all its files, take the earlier run's place."""
+        if self.is_draft:
+            self.sync_log()  # even an empty log must hide the earlier run's
+            with writing(self.path):
+                files.move(self.path / DRAFT, self.path / NEXT)
+            self.is_draft = False
+            self._move_up()
+
+    def _move_up(self) -> None:
+        if os.path.isdir(self.path / NEXT) and self._holds_a_run():
+            with writing(self.path):
+                (self.path / REPORT).unlink(missing_ok=True)
+                for name in (CHECKPOINT, MODEL, LOG, VOCABULARY, VALID, CONFIG):
+                    if self.file(name) != self.path / name:
+                        files.move(self.file(name), self.path / name)
+                shutil.rmtree(self.path / NEXT)
 
     # Writing
 
     def write(self, name: str, content: bytes | str) -> None:
-        write_whole(self.path / name, content)
+        write_whole(self.file(name), content)
 
     def write_arrays(self, name: str, arrays: Mapping[str, np.ndarray], **notes: str) -> None:
-        files.write_arrays(self.path / name, arrays, **notes)
+        files.write_arrays(self.file(name), arrays, **notes)
 
     def append_to_log(self, rows: Sequence[Row]) -> None:
-        with writing(self.path / LOG), open(self.path / LOG, "ab") as file:
+        with writing(self.file(LOG)), open(self.file(LOG), "ab") as file:
             file.write(to_lines(rows))
 
     def sync_log(self) -> None:
         """Before a save, so that after a power cut the log is not behind the checkpoint."""
-        with writing(self.path / LOG), open(self.path / LOG, "ab") as file:
+        with writing(self.file(LOG)), open(self.file(LOG), "ab") as file:
             os.fsync(file.fileno())
 
     def cut_log(self, step: int) -> None:
@@ -120,7 +150,7 @@ class RunFolder:
         rows = self.read_log(last_step=step)
         if len(rows) < step:
             warnings.warn(
-                f"{self.path / LOG} has lost {step - len(rows):,} of its {step:,} rows. Training "
+                f"{self.file(LOG)} has lost {step - len(rows):,} of its {step:,} rows. Training "
                 "goes on as before, but the curves will have a gap.",
                 stacklevel=1,
             )
@@ -165,6 +195,9 @@ class RunFolder:
             )
         return vocabulary
 
+    def vocabulary_digest(self) -> str:
+        return hashlib.sha256(self.read_vocabulary().to_json().encode("utf-8")).hexdigest()[:12]
+
     def read_header(self, name: str) -> tuple[dict[str, int], dict[str, str]]:
         with self.reading(name) as path:
             return files.read_header(path)
@@ -190,7 +223,7 @@ class RunFolder:
     @contextmanager
     def reading(self, name: str, most_bytes: float = math.inf) -> Iterator[Path]:
         """Turn whatever goes wrong with one file into an error that names it."""
-        path = self.path / name
+        path = self.file(name)
         cure = _CURES.get(name, "Copy it again, or train anew").format(run=self.path)
         if not self.has(name):
             raise InputError(f"{path} is missing. {cure}.")

@@ -9,6 +9,7 @@ from typing import Any
 from minitransformer.config import Config
 from minitransformer.config_rules import COUNT, WHOLE, checked
 from minitransformer.data import ReadOptions
+from minitransformer.data.reading.options import CHOICES
 from minitransformer.version import __version__
 
 FORMAT_VERSION = 1
@@ -36,6 +37,9 @@ class RunRecord:
     def to_json(self) -> str:
         header = {"format_version": FORMAT_VERSION, "minitransformer": __version__}
         own = asdict(self)
+        for name in CHOICES:  # so that releases without these options open the other runs
+            if own["read_options"][name] is None:
+                del own["read_options"][name]
         task_settings = own.pop("task_settings")
         return json.dumps(header | own | task_settings, indent=2) + "\n"
 

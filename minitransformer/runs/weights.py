@@ -1,21 +1,21 @@
 """Loading stored weights, so that a damaged run can neither take all the memory nor mislead."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import numpy as np
 
 from minitransformer.autograd.modes import setting
 from minitransformer.config import Config
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, warn
 from minitransformer.models import EncoderDecoder, build_model
 from minitransformer.models.size import parameter_count
 from minitransformer.models.variants import as_stored
 from minitransformer.nn import Module
 from minitransformer.nn.state import size_of
 from minitransformer.runs.custom_parts import require_parts
-from minitransformer.runs.folder import CONFIG, MODEL, RunFolder
+from minitransformer.runs.folder import CHECKPOINT, CONFIG, MODEL, VOCABULARY, RunFolder
 from minitransformer.runs.record import RunRecord
 
 SLACK = 50_000_000  # numbers; users' own parts may be smaller or larger than those they replace
@@ -29,10 +29,27 @@ def load_model(folder: RunFolder) -> EncoderDecoder:
     require_enough_stored(folder, MODEL, record.config)
     with folder.reading(MODEL), rebuilding(record):
         model = build_model(record.config)
-    weights, _ = folder.read_arrays(MODEL, most=size_of(model) + SLACK)
+    weights, notes = folder.read_arrays(MODEL, most=size_of(model) + SLACK)
+    if "vocabulary" in notes and notes["vocabulary"] != folder.vocabulary_digest():
+        raise InputError(
+            f"{folder.file(MODEL)} was not trained with this {VOCABULARY}. One of them is damaged, "
+            "or from another run."
+        )
     with folder.reading(MODEL):
         load_weights(model, weights)
+    if (step := _saved_step(folder, notes)) is not None and step < record.steps:
+        warn(
+            f"{folder.path} is unfinished: its model is from step {step:,} of {record.steps:,}. "
+            f"`minitransformer train --resume` goes on with it."
+        )
     return model
+
+
+def _saved_step(folder: RunFolder, notes: dict[str, str]) -> int | None:
+    """Older models do not note their step, but the checkpoint beside them does."""
+    with suppress(ValueError, KeyError):
+        return int(notes.get("step") or folder.read_header(CHECKPOINT)[1]["step"])
+    return None
 
 
 def rebuilding(record: RunRecord) -> AbstractContextManager[Any]:

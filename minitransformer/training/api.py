@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -14,13 +15,19 @@ from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError
 from minitransformer.nn.state import size_of
 from minitransformer.parallel import Threads
+from minitransformer.progress import showing_progress
 from minitransformer.runs import RunFolder
 from minitransformer.runs.folder import REPORT, VALID
 from minitransformer.runs.report import write_report
 from minitransformer.tasks.translation import Run
 from minitransformer.training import checkpoints
 from minitransformer.training.gpu import open_trainer
-from minitransformer.training.interrupts import resumable
+from minitransformer.training.interrupts import (
+    Interrupted,
+    deferred_interrupts,
+    resumable,
+    what_is_left,
+)
 from minitransformer.training.limits import when_memory_runs_out
 from minitransformer.training.loop import Loop
 from minitransformer.training.planning import Length, Plan, Settings, plan_new_run, plan_resumed_run
@@ -52,6 +59,9 @@ def train(
     max_corpus_mb: int | None = None,
     quiet: bool = False,
     workers: Threads | None = None,
+    separator: str | None = None,
+    quotes: str | None = None,
+    header: str | None = None,
 ) -> Run:
     """Train a translator in the folder `out`, or go on with the one in `resume`, and return it.
 
@@ -68,6 +78,9 @@ def train(
         columns=columns,
         max_line_chars=max_line_chars,
         max_corpus_mb=max_corpus_mb,
+        separator=separator,
+        quotes=quotes,
+        header=header,
     )
     length = _given(epochs=epochs, steps=steps, minutes=minutes)
 
@@ -81,13 +94,15 @@ def train(
                 "be given. Leave that out, or start a new run."
             )
         folder = RunFolder(resume)
-        plan = plan_resumed_run(folder, data, valid, workers.count)
+        with showing_progress(not quiet):
+            plan = plan_resumed_run(folder, data, valid, workers.count, progress.note)
     elif data is None:
         raise InputError("Say what to train on, such as phrasebook or a file; or --resume RUN.")
     else:
         if out is not None:
             RunFolder(out).require_free(overwrite)  # before the slow part
-        with matmul_precision(chosen.name, tf32):  # --minutes times a few steps
+        # --minutes times a few steps
+        with matmul_precision(chosen.name, tf32), showing_progress(not quiet):
             plan = plan_new_run(
                 data,
                 valid,
@@ -98,17 +113,19 @@ def train(
                 0 if seed is None else seed,
                 chosen.name,
                 workers,
+                progress.note,
             )
-        folder = RunFolder(
-            default_folder(plan.setup.corpus.name, overwrite) if out is None else out
-        )
+        if out is None:
+            record = plan.record
+            out = default_folder(record.name, overwrite, record.data, record.read_options.columns)
+        folder = RunFolder(out)
 
-    with folder.locked(), matmul_precision(chosen.name, tf32):
+    with folder.locked(), resumable(folder), when_memory_runs_out():
         if resume is None:
             folder.require_free(overwrite)
             folder.start(plan.record, plan.vocabulary)
         folder.finish_starting()
-        with resumable(folder.path):
+        with matmul_precision(chosen.name, tf32), showing_progress(not quiet):
             progress.note(_introduction(plan, folder, chosen, workers, tf32))
             return _carry_out(plan, folder, chosen, workers, progress, stop_after, save_every)
 
@@ -126,31 +143,43 @@ def _carry_out(
     folder.write(VALID, plan.setup.held_out)
     run = plan.setup.open(folder, model, workers.count)
     config, steps = record.config, record.steps
-    with open_trainer(model, plan.task, config, steps, workers, record.seed) as trainer:
-        loop = Loop(trainer, folder, progress, save_every)
-        if checkpoints.exists(folder):
-            loop.seconds = checkpoints.restore(folder, trainer)
-            progress.note(f"Resuming after step {trainer.step:,}.")
-        else:
-            checkpoints.save(folder, trainer, seconds=0.0)
-        folder.cut_log(trainer.step)
-        loop.run(last_step=min(steps, trainer.step + (stop_after or steps)))
-    if average := trainer.average.state_dict():
-        model.load_state_dict(average)
-    model.eval()
-    write_report(folder, model, run.example_maps(), device.description)
-    if trainer.step < steps:
-        progress.note(loop.how_to_resume())
-    else:
-        progress.note(f"Trained for {loop.seconds:,.0f} s. Report: {folder.path / REPORT}")
+    with deferred_interrupts() as signals:
+        with open_trainer(model, plan.task, config, steps, workers, record.seed) as trainer:
+            loop = Loop(trainer, folder, progress, save_every)
+            if checkpoints.exists(folder):
+                loop.seconds = checkpoints.restore(folder, trainer)
+                progress.note(f"Resuming after step {trainer.step:,}.")
+            elif not folder.is_draft:
+                checkpoints.save(folder, trainer, seconds=0.0)
+            folder.cut_log(trainer.step)
+            loop.run(min(steps, trainer.step + (stop_after or steps)), signals)
+        if folder.is_draft:
+            raise Interrupted(f"Stopped before the first step. {what_is_left(folder)}", signals[0])
+        if average := trainer.average.state_dict():
+            model.load_state_dict(average)
+        model.eval()
+        write_report(folder, model, run.example_maps(), device.description)
+    said = f"Saved at step {trainer.step:,} of {steps:,}. {what_is_left(folder)}"
+    if trainer.step == steps:
+        said = f"Trained for {loop.seconds:,.0f} s. Report: {folder.path / REPORT}"
+    if signals:
+        raise Interrupted(said, signals[0])
+    progress.note(said)
     return run
 
 
-def default_folder(name: str, overwrite: bool = False) -> Path:
-    """runs/NAME, or the first of runs/NAME-2, runs/NAME-3, ... that does not exist."""
+def default_folder(name: str, overwrite: bool, data: list[str], columns: str | None = None) -> Path:
+    """The first of runs/NAME, runs/NAME-2, ... that is new, or to `overwrite`, is of this data."""
+
+    def has_this_data(path: Path) -> bool:
+        with suppress(InputError):
+            record = RunFolder(path).read_record()
+            return (record.data, record.read_options.columns) == (data, columns)
+        return False
+
     name = re.sub(r"[^\w-]+", "-", name.split(".")[0]).strip("-") or "run"
     paths = (Path("runs", name if number == 1 else f"{name}-{number}") for number in count(1))
-    return next(path for path in paths if overwrite or not path.exists())
+    return next(path for path in paths if not path.exists() or overwrite and has_this_data(path))
 
 
 def _given(**options: object) -> dict:

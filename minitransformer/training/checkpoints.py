@@ -1,7 +1,5 @@
 """Saving a trainer, and restoring it. One rename commits all that resuming needs."""
 
-import hashlib
-
 import numpy as np
 
 from minitransformer import optim
@@ -47,7 +45,10 @@ def save(folder: RunFolder, trainer: Trainer, seconds: float) -> None:
         seconds=str(seconds),
         settings=_settings(folder, trainer.config, trainer.steps, trainer.seed),
     )
-    folder.write_arrays(MODEL, average or weights)
+    notes = {"step": str(trainer.step), "vocabulary": folder.vocabulary_digest()}
+    folder.write_arrays(MODEL, average or weights, **notes)
+    if trainer.step:  # an untrained model is no replacement for an earlier run
+        folder.commit()
 
 
 def exists(folder: RunFolder) -> bool:
@@ -124,6 +125,6 @@ def _require_optimizer_state(state: Arrays, trainer: Trainer) -> None:
 
 def _settings(folder: RunFolder, config: Config, steps: int, seed: int) -> str:
     """Lines of KEY=VALUE for all that the next steps depend on, besides the arrays and the data."""
-    vocabulary = hashlib.sha256(folder.read_vocabulary().to_json().encode("utf-8")).hexdigest()
-    settings = {**vars(config), "steps": steps, "seed": seed, "vocabulary": vocabulary[:12]}
+    vocabulary = folder.vocabulary_digest()
+    settings = {**vars(config), "steps": steps, "seed": seed, "vocabulary": vocabulary}
     return "\n".join(f"{key}={value}" for key, value in settings.items())

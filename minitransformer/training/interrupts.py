@@ -1,4 +1,4 @@
-"""Ctrl-C, a notebook's stop button and SIGTERM wait for the step to end, so it can be saved."""
+"""Ctrl-C, a stop button, SIGTERM and a hang-up wait for the step to end, so it can be saved."""
 
 import re
 import signal
@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from types import FrameType
 
+from minitransformer.errors import InputError
 from minitransformer.files import WriteError
+from minitransformer.runs.folder import CONFIG, RunFolder
 
 ECHO_SECONDS = 0.5  # `timeout` and some launchers deliver one signal twice
+HANG_UP = getattr(signal, "SIGHUP", None)  # a closed terminal, which may send it several times
 
 
 class Interrupted(KeyboardInterrupt):
@@ -20,6 +22,12 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, text: str, signal_number: int) -> None:
         super().__init__(text)
         self.signal_number = signal_number
+
+
+def stop_signals() -> list[int]:
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # the last is Ctrl-Break on Windows
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    return [n for n in numbers if n != HANG_UP or signal.getsignal(n) != signal.SIG_IGN]  # nohup
 
 
 @contextmanager
@@ -33,11 +41,11 @@ def deferred_interrupts() -> Iterator[list[int]]:
         if not received:
             first_at = time.monotonic()
             received.append(number)
-        elif time.monotonic() - first_at >= ECHO_SECONDS:
+        elif time.monotonic() - first_at >= ECHO_SECONDS and number != HANG_UP:
             raise KeyboardInterrupt
 
     in_main_thread = threading.current_thread() is threading.main_thread()  # only it gets signals
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    numbers = stop_signals() if in_main_thread else []
     previous = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield received
@@ -47,20 +55,25 @@ def deferred_interrupts() -> Iterator[list[int]]:
 
 
 @contextmanager
-def resumable(path: Path) -> Iterator[None]:
-    """If the block is cut short with no chance to save, still say how to go on."""
+def resumable(folder: RunFolder) -> Iterator[None]:
+    """If the block is cut short with no chance to save, say what is in the folder."""
     try:
         yield
     except Interrupted:
         raise
     except KeyboardInterrupt:
-        text = f"Stopped at once. The last save is whole. {how_to_resume(path)}"
-        raise Interrupted(text, signal.SIGINT) from None
-    except WriteError as error:
-        raise WriteError(f"{error} {how_to_resume(path)}") from error.__cause__
+        raise Interrupted(f"Stopped at once. {what_is_left(folder)}", signal.SIGINT) from None
+    except InputError as error:
+        if folder.is_draft or isinstance(error, WriteError) and folder.has(CONFIG):
+            error.args = (f"{error} {what_is_left(folder)}",)
+        raise
 
 
-def how_to_resume(path: Path) -> str:
-    text = str(path)
+def what_is_left(folder: RunFolder) -> str:
+    if folder.is_draft:
+        return f"The new run was not saved, and the earlier one is still in {folder.path}."
+    if not folder.has(CONFIG):
+        return "Nothing was saved."
+    text = str(folder.path)
     quoted = text if re.fullmatch(r"[\w./:+-]+", text) else f'"{text}"'
     return f"To go on, run `minitransformer train --resume {quoted}`, or mt.train(resume={text!r})."

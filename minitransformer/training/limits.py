@@ -42,6 +42,5 @@ def when_memory_runs_out() -> Iterator[None]:
     except MemoryError:
         raise InputError(
             "Out of memory. Use a smaller model (--preset, or --set width=...), smaller batches "
-            "(--set batch_tokens=...), fewer --threads, or a part of the data. Nothing that was "
-            "saved before has been touched."
+            "(--set batch_tokens=...), fewer --threads, or a part of the data."
         ) from None

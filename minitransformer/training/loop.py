@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from minitransformer.runs import RunFolder
 from minitransformer.runs.log import Row
 from minitransformer.training import checkpoints
-from minitransformer.training.interrupts import Interrupted, deferred_interrupts, how_to_resume
 from minitransformer.training.progress import Progress
 from minitransformer.training.trainer import Trainer, Update
 
@@ -22,30 +21,24 @@ class Loop:
     save_every: float  # seconds
     seconds: float = 0.0  # of training so far, in this process and before it
 
-    def run(self, last_step: int) -> None:
+    def run(self, last_step: int, signals: list[int]) -> None:
+        """Train up to `last_step`, or until a signal is put in the list. Then save."""
         trainer = self.trainer
         started, seconds_before, tokens_before = time.monotonic(), self.seconds, trainer.tokens
         saved = started
-        with deferred_interrupts() as signals:
-            with self.progress.bar(trainer.step, trainer.steps):
-                while trainer.step < last_step and not signals:
-                    pause = min(last_step, self._validation_from(trainer.step + 1))
-                    for update in trainer.updates(pause):
-                        elapsed = max(time.monotonic() - started, 1e-3)
-                        self.seconds = seconds_before + elapsed
-                        row = self._row(update)
-                        self.folder.append_to_log([row])
-                        self.progress.show(row, (trainer.tokens - tokens_before) / elapsed)
-                    if time.monotonic() - saved >= self.save_every:
-                        checkpoints.save(self.folder, trainer, self.seconds)
-                        saved = time.monotonic()
-            checkpoints.save(self.folder, trainer, self.seconds)
-        if signals:
-            raise Interrupted(self.how_to_resume(), signals[0])
-
-    def how_to_resume(self) -> str:
-        saved = f"Saved at step {self.trainer.step:,} of {self.trainer.steps:,}."
-        return f"{saved} {how_to_resume(self.folder.path)}"
+        with self.progress.bar(trainer.step, trainer.steps):
+            while trainer.step < last_step and not signals:
+                pause = min(last_step, self._validation_from(trainer.step + 1))
+                for update in trainer.updates(pause):
+                    elapsed = max(time.monotonic() - started, 1e-3)
+                    self.seconds = seconds_before + elapsed
+                    row = self._row(update)
+                    self.folder.append_to_log([row])
+                    self.progress.show(row, (trainer.tokens - tokens_before) / elapsed)
+                if time.monotonic() - saved >= self.save_every:
+                    checkpoints.save(self.folder, trainer, self.seconds)
+                    saved = time.monotonic()
+        checkpoints.save(self.folder, trainer, self.seconds)
 
     def _validation_from(self, step: int) -> int:
         """The first step from `step` on after which the model is validated."""

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from minitransformer.data import ReadOptions, Vocabulary, is_named
 from minitransformer.data.bpe import MIN_SIZE
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError, unknown
+from minitransformer.files import expanded
 from minitransformer.models import EncoderDecoder, build_model
 from minitransformer.models.size import warn_of_ignored_settings
 from minitransformer.parallel import Threads
@@ -65,12 +66,14 @@ def plan_new_run(
     seed: int,
     device: str,
     workers: Threads,
+    note: Callable[[str], None] = lambda _: None,
 ) -> Plan:
     seed = checked("--seed", seed, WHOLE)
     if preset is not None and preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     setup = Setup(data, valid, options, seed)
     corpus = setup.corpus
+    note("\n".join([corpus.description, *corpus.notes]))
     preset = preset or ("toy" if corpus.synthetic else "quick")
     config = PRESETS[preset].config.with_settings(as_mapping(settings))
     require_within_limits(replace(config, vocab_size=MIN_SIZE))  # before the slow part
@@ -85,6 +88,7 @@ def plan_new_run(
     task, model = setup.task(vocabulary, config, workers.count), _initial_model(config, seed)
     warn_of_ignored_settings(model)
     if length.minutes:
+        note("Timing a few steps, to see how many fit.")
         steps = _steps_that_fit(length.minutes, task, config, seed, device, workers)
     else:
         steps = _steps(length, PRESETS[preset], setup.batches.per_epoch / config.accumulate)
@@ -111,7 +115,11 @@ def plan_new_run(
 
 
 def plan_resumed_run(
-    folder: RunFolder, data: Source | None, valid: Source | None, threads: int
+    folder: RunFolder,
+    data: Source | None,
+    valid: Source | None,
+    threads: int,
+    note: Callable[[str], None] = lambda _: None,
 ) -> Plan:
     """The plan that the run started with. `data` and `valid` say where files have moved to."""
     record = folder.read_record()
@@ -123,16 +131,18 @@ def plan_resumed_run(
         valid or (_source(record.valid) if record.valid else None),
     )
     try:
-        setup = Setup(data, valid, record.read_options, record.seed)
+        setup = Setup.again(data, valid, record)
     except InputError as error:
         raise InputError(
             f"{error} If the data has moved, give its new place: train DATA --resume {folder.path}"
         ) from error
     if setup.digest() != record.data_digest:
         raise InputError(
-            f"The data has changed since {folder.path} was started: {setup.corpus.name}, or the "
-            "validation pairs, no longer give the same sentences. Put it back, or start a new run."
+            f"The data has changed since {folder.path} was started, or is now read differently: "
+            f"{setup.corpus.name}, or the validation pairs, no longer give the same sentences. "
+            "Put it back, or start a new run."
         )
+    note("\n".join([setup.corpus.description, *setup.corpus.notes]))
     config, vocabulary = record.config, folder.read_vocabulary()
     with rebuilding(record):
         model = _initial_model(config, record.seed)
@@ -178,7 +188,8 @@ def _steps_that_fit(
 def _stored(data: Source) -> list[str]:
     if is_named(data):
         return [str(data)]
-    return [os.path.abspath(path) for path in (data if isinstance(data, tuple | list) else [data])]
+    paths = data if isinstance(data, tuple | list) else [data]
+    return [os.path.abspath(expanded(path)) for path in paths]
 
 
 def _source(stored: list[str]) -> Source:

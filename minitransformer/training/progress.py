@@ -1,33 +1,14 @@
 """What training tells the user as it goes, on standard error."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
 
 from tqdm import tqdm
 
+from minitransformer.progress import STDERR, is_watched
 from minitransformer.runs.log import Row
 
 BAR = "{percentage:3.0f}%|{bar}| step {n_fmt}/{total_fmt}{postfix}, {remaining} left"
-
-
-class _Unfailing:
-    """Standard error. If its reader has gone, as after `2>&1 | head`, training still goes on."""
-
-    def write(self, text: str) -> None:
-        with suppress(OSError):
-            sys.stderr.write(text)
-
-    def flush(self) -> None:
-        with suppress(OSError):
-            sys.stderr.flush()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(sys.stderr, name)
-
-
-_STDERR: Any = _Unfailing()
 
 
 class Progress:
@@ -37,18 +18,17 @@ class Progress:
 
     def note(self, text: str) -> None:
         if not self.quiet:
-            tqdm.write(text, file=_STDERR)
+            tqdm.write(text, file=STDERR)
 
     @contextmanager
     def bar(self, step: int, steps: int) -> Iterator[None]:
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules  # else it fills a log file
         with tqdm(
             initial=step,
             total=steps,
-            file=_STDERR,
+            file=STDERR,
             disable=self.quiet,
             bar_format=BAR,
-            mininterval=0.5 if watched else 30,
+            mininterval=0.5 if is_watched() else 30,
             maxinterval=60,
             smoothing=0.05,
             dynamic_ncols=True,

@@ -128,7 +128,7 @@ def test_rosters_as_people_save_them(tmp_path, content):
         ("Ada,ada\nBob,bob", "several columns"),
         ("name,SID,Email\nAda,1,a@example.org", "could be SID or Email"),
         ("name,id\nLovelace,Ada,ada", "line 2: there are more cells"),
-        ('id,name\nada,"Ada\nbob,Bob', "line 2: a quotation mark is not closed"),
+        ('id,name\nada,"Ada\nbob,Bob', "line 2: a quoted cell is not closed"),
         ("zoë".encode("cp1252"), "line 1: not UTF-8. Save the roster"),
         (b"PK\x03\x04", "a workbook"),
     ],

@@ -1,17 +1,14 @@
 """Reading a class list: one id on each line, or a table with a column of ids."""
 
-import csv
 import re
 from pathlib import Path
 
-from minitransformer.data.reading.lines import DEFAULT_OPTIONS, split_lines, unpacked
+from minitransformer.data.reading.delimited import MAX_TITLE_ROWS, Row
+from minitransformer.data.reading.options import DEFAULT_OPTIONS
+from minitransformer.data.reading.table import read_table
 from minitransformer.data.text import normalise
 from minitransformer.errors import InputError
 
-Rows = list[tuple[int, list[str]]]  # each with the number of its line
-
-TITLE_LINES = 10
-SEPARATORS = ",;\t"
 ID_COLUMN = re.compile(
     r"(student|user|sis ?(user|login)|login|net|s)? ?ids?|id ?number|student ?(number|no)"
     r"|user ?names?|logins?|e ?mails?( address)?"
@@ -24,7 +21,7 @@ SPOILT_NUMBER = re.compile(r"\d+\.0+|\d[.,]\d+E\+?\d+", re.IGNORECASE)
 
 def read_roster(path: Path) -> list[str]:
     """The students' ids, each once, in the file's order."""
-    rows, column = _ids_in(_lines(path), path)
+    rows, column = _ids_in(_rows(path), path)
     students: dict[str, str] = {}
     for line, cells in rows:
         student = cells[column] if column < len(cells) else ""
@@ -35,72 +32,54 @@ def read_roster(path: Path) -> list[str]:
     return list(students.values())
 
 
-def _lines(path: Path) -> list[str]:
+def _rows(path: Path) -> list[Row]:
     try:
-        with open(path, "rb") as file:
-            return list(split_lines(unpacked(file, str(path)), str(path), DEFAULT_OPTIONS))
-    except OSError as error:
-        raise InputError(f"Cannot read the roster {path}: {error.strerror}.") from None
+        table = read_table(str(path), DEFAULT_OPTIONS, lambda cells: bool(_id_columns(cells)))
     except InputError as error:  # its cure may be an option that only other commands have
-        cause = str(error).partition(". ")[0]
-        raise InputError(f"{cause}. Save the roster as 'CSV UTF-8'.") from None
+        cause, _, cure = str(error).partition(". ")
+        cure = "Save the roster as 'CSV UTF-8'." if "--" in cure else cure
+        raise InputError(f"Cannot read the roster. {cause.rstrip('.')}. {cure}".strip()) from None
+    rows = [Row(0, table.names), *table.rows] if table.names else table.rows
+    rows = [Row(line, [normalise(cell) for cell in cells]) for line, cells in rows]
+    return [row for row in rows if any(row.cells)]
 
 
-def _ids_in(lines: list[str], path: Path) -> tuple[Rows, int]:
-    """The rows below the header, if there is one, and the column that holds the ids."""
-    if sum(line.count('"') for line in lines) % 2:  # it would swallow the rows below it
-        line = next(number for number, text in enumerate(lines, 1) if text.count('"') % 2)
-        raise InputError(f"{path}, line {line}: a quotation mark is not closed.")
-    tables = [_rows(lines, separator) for separator in SEPARATORS]
-    headers = [
-        (rows[index + 1 :], line, cells)
-        for rows in tables
-        for index, (line, cells) in enumerate(rows[:TITLE_LINES])
-        if any(ID_COLUMN.fullmatch(_plain(cell)) for cell in cells)
-    ]
+def _id_columns(cells: list[str]) -> list[int]:
+    found = [i for i, cell in enumerate(cells) if _plain(cell) == "id"]
+    return found or [i for i, cell in enumerate(cells) if ID_COLUMN.fullmatch(_plain(cell))]
+
+
+def _ids_in(rows: list[Row], path: Path) -> tuple[list[Row], int]:
+    """The students' rows, and the column that holds the ids."""
+    headers = [row for row in rows[:MAX_TITLE_ROWS] if _id_columns(row.cells)]
     if headers:
-        rows, line, cells = max(headers, key=lambda header: (len(header[2]), -header[1]))
-        found = [i for i, cell in enumerate(cells) if _plain(cell) == "id"]
-        found = found or [i for i, cell in enumerate(cells) if ID_COLUMN.fullmatch(_plain(cell))]
-        if len(found) > 1:
+        line, names = header = max(headers, key=lambda row: sum(map(bool, row.cells)))
+        rows = [row for row in rows[rows.index(header) :] if row.cells != names]
+        if len(found := _id_columns(names)) > 1:
             raise InputError(
-                f"{path}, line {line}: the ids could be {' or '.join(cells[i] for i in found)}. "
+                f"{path}, line {line}: the ids could be {' or '.join(names[i] for i in found)}. "
                 "Name the right column `id`, and no other."
             )
-        if len(cells) > 1:
-            _refuse_shifted(rows, len(cells), path)
-            return [row for row in rows if row[1] != cells], found[0]
-        rows = [row for row in rows if row[1] != cells]
+        width, column = len(names), found[0]
+        # Canvas describes the assignments in rows of their own, down to "Points Possible".
+        about = [i for i, row in enumerate(rows[:3]) if _plain(row.cells[0]) == "points possible"]
+        rows = rows[about[0] + 1 :] if about else rows
     else:
-        rows = max(tables, key=lambda rows: sum(len(cells) for _, cells in rows))
-        rows = rows[1:] if rows and LONE_COLUMN.fullmatch(_plain(rows[0][1][0])) else rows
-    for line, cells in rows:
-        if any(cells[1:]):
-            raise InputError(
-                f"{path}, line {line}: there are several columns. Add a header that names the "
-                "one with the students' ids `id`."
-            )
-    return rows, 0
-
-
-def _refuse_shifted(rows: Rows, width: int, path: Path) -> None:
-    for line, cells in rows:
-        if any(cells[width:]):
-            raise InputError(
-                f"{path}, line {line}: there are more cells than in the header. Put quotes "
-                "around a cell that holds a comma."
-            )
-
-
-def _rows(lines: list[str], separator: str) -> Rows:
-    ended = (line.replace("\r", " ") + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
-    rows = [(reader.line_num, [normalise(cell) for cell in cells]) for cells in reader]
-    return [(line, cells) for line, cells in rows if any(cells)]
+        rows = rows[1:] if rows and LONE_COLUMN.fullmatch(_plain(rows[0].cells[0])) else rows
+        width, column = 1, 0
+    for line in (row.line for row in rows if any(row.cells[width:])):
+        raise InputError(
+            f"{path}, line {line}: there are more cells than in the header. Put quotes around a "
+            "cell that holds a comma."
+            if width > 1
+            else f"{path}, line {line}: there are several columns. Add a header that names the "
+            "one with the students' ids `id`."
+        )
+    return rows, column
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_.-]+", " ", name).strip().casefold()
+    return re.sub(r'[\s_."-]+', " ", name).strip().casefold()
 
 
 def _fault(student: str, first_spelling: str) -> str | None:

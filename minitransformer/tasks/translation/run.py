@@ -2,12 +2,18 @@
 
 import json
 import os
+from dataclasses import replace
 
 from minitransformer.autograd import dispatch
 from minitransformer.backend import choose_device
 from minitransformer.config_rules import COUNT, checked
-from minitransformer.data import Pair, ReadOptions, is_named, load_corpus, read_pairs
-from minitransformer.data.reading.reader import Source
+from minitransformer.data import Pair, ReadOptions, is_named, load_corpus
+from minitransformer.data.corpus import layout_of
+from minitransformer.data.reading.columns import is_place
+from minitransformer.data.reading.direction import Direction, Layout
+from minitransformer.data.reading.lines import EncodingError
+from minitransformer.data.reading.options import CHOICES
+from minitransformer.data.reading.reader import Source, read_following
 from minitransformer.errors import InputError, unknown
 from minitransformer.models import EncoderDecoder
 from minitransformer.plots import AttentionMaps
@@ -57,9 +63,13 @@ class Run(Translator):
         alpha: float = 1.0,
         encoding: str | None = None,
         columns: str | None = None,
+        separator: str | None = None,
+        quotes: str | None = None,
+        header: str | None = None,
     ) -> Scores:
         """Score on `data`. Without it: on a named corpus's test split, else on validation."""
-        pairs, _ = self.held_out(data, split, ReadOptions(encoding=encoding, columns=columns))
+        options = ReadOptions(encoding, columns, separator=separator, quotes=quotes, header=header)
+        pairs, _ = self.held_out(data, split, options)
         return self.score(pairs, beam, alpha)
 
     def held_out(
@@ -80,8 +90,34 @@ class Run(Translator):
             raise InputError(
                 f"Files have no {split} split. Leave out --split, or name a file to score."
             )
-        reading = read_pairs(data, options)
+        direction = self._direction()
+        own = direction.options
+        if isinstance(data, str | os.PathLike) and [os.path.abspath(data)] == self._record.data:
+            options = replace(
+                options, **{x: getattr(options, x) or getattr(own, x) for x in CHOICES}
+            )
+        try:
+            reading = read_following(direction, data, options)
+        except EncodingError:  # only now, since UTF-8 would pass for cp1252 without an error
+            if options.encoding or not own.encoding:
+                raise
+            reading = read_following(direction, data, replace(options, encoding=own.encoding))
         return reading.pairs, reading.notes
+
+    def _direction(self) -> Direction:
+        record, stated = self._record, (self._record.read_options.columns or "").split(",")
+        pairs = read_valid_pairs(self._folder) if self._folder.has(VALID) else []
+        with self._folder.reading(CONFIG):
+            if "layout" in record.task_settings:
+                layout = Layout(**record.task_settings["layout"])
+            elif is_named(record.data[0]):  # earlier runs kept only the name, and --columns
+                layout = layout_of(record.data[0])
+            elif all(map(is_place, stated)):
+                places = [int(place) for place in stated]
+                layout = Layout((), [n - 1 for n in places], max(places) * (len(record.data) == 1))
+            else:
+                layout = Layout(stated if any(stated) else ())
+        return Direction(layout, pairs, record.read_options)
 
     def example_maps(self) -> AttentionMaps | None:
         """For the report: a sentence of middling length, unless that is too long for a map."""

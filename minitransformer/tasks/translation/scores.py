@@ -1,11 +1,13 @@
 """BLEU and chrF from sacreBLEU, on whole words, so that they can be set beside published ones."""
 
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from minitransformer.data import normalise
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, warn
 
 HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 # Kana, Thai, Lao, Burmese and Khmer: other scripts that put no spaces between words
@@ -16,7 +18,7 @@ UNSPACED = re.compile("[\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
 class Scores:
     bleu: float  # 0 to 100
     chrf: float  # 0 to 100
-    exact: float  # the share of sentences that equal their reference, 0 to 1
+    exact: float  # the share of sentences that equal a reference, 0 to 1
     sentences: int
     signature: str  # sacreBLEU's own record of how BLEU was computed
 
@@ -28,9 +30,9 @@ class Scores:
 
 
 def score(
-    translations: Sequence[str], references: Sequence[str], tokenized: bool = False
+    translations: Sequence[str], references: Sequence[str | Sequence[str]], tokenized: bool = False
 ) -> Scores:
-    """Score against one reference each. Text that is `tokenized` is not tokenised again."""
+    """Each has one reference, or several. Text that is `tokenized` is not tokenised again."""
     from sacrebleu.metrics import BLEU, CHRF
 
     if len(translations) != len(references) or not references:
@@ -38,14 +40,18 @@ def score(
             f"Cannot score {len(translations)} translations against {len(references)} references."
         )
     translations = [normalise(text) for text in translations]
-    references = [normalise(text) for text in references]
+    groups = [[*map(normalise, [x] if isinstance(x, str) else x)] for x in references]
+    streams: list = list(zip_longest(*groups))  # sacreBLEU passes over None
     # force: sacreBLEU would warn about any corpus that has spaces before its full stops.
-    bleu = BLEU(tokenize="none" if tokenized else tokenizer_for(references), force=True)
+    bleu = BLEU(tokenize="none" if tokenized else tokenizer_for(streams[0]), force=True)
+    result = bleu.corpus_score(translations, streams)
+    if result.ref_len < 4 * len(groups):
+        warn("BLEU counts runs of four words, and these references are shorter. Go by chrF.")
     return Scores(
-        bleu=bleu.corpus_score(translations, [references]).score,
-        chrf=CHRF().corpus_score(translations, [references]).score,
-        exact=sum(map(str.__eq__, translations, references)) / len(references),
-        sentences=len(references),
+        bleu=result.score,
+        chrf=CHRF().corpus_score(translations, streams).score,
+        exact=sum(map(operator.contains, groups, translations)) / len(groups),
+        sentences=len(groups),
         signature=str(bleu.get_signature()),
     )
 

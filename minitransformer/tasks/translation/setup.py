@@ -2,19 +2,31 @@
 
 import hashlib
 import json
+from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from minitransformer.config import Config
 from minitransformer.data import ReadOptions, Vocabulary, load_corpus
 from minitransformer.data.batches import Batches, encode_pairs
+from minitransformer.data.corpus import with_validation
+from minitransformer.data.reading.options import CHOICES
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError
 from minitransformer.models import EncoderDecoder
+from minitransformer.progress import tracked
+from minitransformer.runs import RunRecord
 from minitransformer.tasks.translation.run import Run
 from minitransformer.tasks.translation.task import Translation
 from minitransformer.tasks.translation.translator import Translator
 from minitransformer.tasks.translation.validation import validate
+
+EARLIER_GUESSES: list[dict[str, Any]] = [
+    {},
+    *({"columns": columns} for columns in ("1,2", "1,3", "2,3")),
+    *({name: choice} for name, choices in CHOICES.items() for choice in choices),
+]
 
 
 class Setup:
@@ -24,7 +36,26 @@ class Setup:
 
     def __init__(self, data: Source, valid: Source | None, options: ReadOptions, seed: int) -> None:
         self.corpus, self.seed = load_corpus(data, valid, options=options, seed=seed), seed
-        self.held_out = json.dumps(self.corpus.valid)  # as the run folder keeps it
+
+    @classmethod
+    def again(cls, data: Source, valid: Source | None, record: RunRecord) -> "Setup":
+        """For resuming. A run with no `layout` was read by guesses that may no longer be made."""
+        for guess in EARLIER_GUESSES if "layout" not in record.task_settings else []:
+            with suppress(InputError):
+                options = replace(record.read_options, **guess)
+                setup = cls(data, valid, options, record.seed)
+                if valid is not None and setup.digest() != record.data_digest:
+                    setup.corpus = with_validation(setup.corpus, valid, options)
+                if setup.digest() == record.data_digest:
+                    if guess:
+                        flag = " ".join(f"--{key} {value}" for key, value in guess.items())
+                        setup.corpus.notes.append(f"Read as with {flag}, as when the run began.")
+                    return setup
+        return cls(data, valid, record.read_options, record.seed)
+
+    @property
+    def held_out(self) -> str:
+        return json.dumps(self.corpus.valid)  # as the run folder keeps it
 
     def digest(self) -> str:
         digest = hashlib.sha256()
@@ -36,29 +67,51 @@ class Setup:
         return Vocabulary.learn((text for pair in self.corpus.train for text in pair), size)
 
     def task(self, tokenizer: Vocabulary, config: Config, threads: int) -> Translation:
-        examples = encode_pairs(self.corpus.train, tokenizer, config.max_length)
+        examples = encode_pairs(
+            tracked(self.corpus.train, "Encoding"), tokenizer, config.max_length
+        )
         if not examples:
             raise InputError(
                 f"Every training pair is longer than {config.max_length} tokens. Split the text "
                 "into sentences, or raise the limit with --set max_length=..."
             )
         self.batches = Batches(examples, config.batch_tokens, self.seed)
-        extra_length = max(10, *(len(t) + 1 - 2 * len(s) for s, t in examples))
-        self.settings = {"tokenized": self.corpus.tokenized, "extra_length": extra_length}
+        needed = sorted(len(target) + 1 - 2 * len(source) for source, target in examples)
+        # A misaligned pair needs far more than the rest, and would lengthen every later search.
+        usual = max(10, needed[-min(len(needed), 2 + len(needed) // 100)])
+        extra_length = max([10, *(tokens for tokens in needed if tokens <= 2 * usual)])
+        self._outliers = sum(tokens > extra_length for tokens in needed)
+        self._validated = len(encode_pairs(self.corpus.valid, tokenizer, config.max_length))
+        self.settings = {
+            "tokenized": self.corpus.tokenized,
+            "extra_length": extra_length,
+            "layout": asdict(self.corpus.layout),
+        }
         validation = partial(_validate, self.corpus.valid, tokenizer, extra_length, threads)
         return Translation(self.batches, config.label_smoothing, validation)
 
     def notes(self, config: Config) -> list[str]:
         corpus, kept = self.corpus, len(self.batches.examples)
-        skipped = (
-            f"Skipped {len(corpus.train) - kept:,} training pair(s) longer than "
-            f"{config.max_length} tokens; --set max_length=... raises that."
-        )
-        sizes = (
-            f"Data:   {kept:,} training pairs, {len(corpus.valid):,} for validation, "
-            f"a vocabulary of {config.vocab_size:,}"
-        )
-        return [corpus.description, *corpus.notes, *[skipped] * (kept < len(corpus.train)), sizes]
+        too_long = {
+            "training": len(corpus.train) - kept,
+            "validation": len(corpus.valid) - self._validated,
+        }
+        notes = [
+            f"Skipped {count:,} {kind} pair(s) longer than {config.max_length} tokens; "
+            "--set max_length=... raises that."
+            for kind, count in too_long.items()
+            if count
+        ]
+        if self._outliers:
+            notes.append(
+                f"{self._outliers:,} training pair(s) have a far longer target than source, and "
+                "may be misaligned. Translations will not be allowed that length."
+            )
+        return [
+            *notes,
+            f"Data:   {kept:,} training pairs, {self._validated:,} for validation, "
+            f"a vocabulary of {config.vocab_size:,}",
+        ]
 
 
 def _validate(pairs: Any, tokenizer: Any, extra: int, threads: int, model: EncoderDecoder) -> dict:

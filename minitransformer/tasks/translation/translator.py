@@ -1,6 +1,7 @@
 """A model with its vocabulary: text in, text out."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -23,6 +24,7 @@ from minitransformer.models.decoding import Decoding, can_use_cache
 from minitransformer.nn.state import evaluating
 from minitransformer.parallel import Threads
 from minitransformer.plots import AttentionMaps
+from minitransformer.progress import tracked
 from minitransformer.symbols import PAD, Specials
 from minitransformer.tasks.translation.inspection import attention_maps
 from minitransformer.tasks.translation.scores import Scores, score
@@ -94,7 +96,10 @@ class Translator:
     def score(self, pairs: Sequence[Pair], beam: int = 5, alpha: float = 1.0) -> Scores:
         """BLEU, chrF and the share that is exactly right, on (source, reference) pairs."""
         translations = self.translate([source for source, _ in pairs], beam, alpha)
-        return score(translations, [reference for _, reference in pairs], self.tokenized)
+        references = defaultdict(list)  # all those of one source count for each of its rows
+        for source, reference in dict.fromkeys(map(tuple, pairs)):
+            references[source].append(reference)
+        return score(translations, [references[source] for source, _ in pairs], self.tokenized)
 
     def attention(self, sentence: str, target: str | None = None, beam: int = 5) -> AttentionMaps:
         """Every head's weights, and their gradients, for `target` or else our own translation."""
@@ -151,9 +156,13 @@ class Translator:
         order = sorted((i for i, ids in enumerate(sources) if ids), key=lambda i: -len(sources[i]))
         cuts = cut_by_tokens((len(sources[i]) + 1 for i in order), SEARCH_TOKENS[device] // beam)
         batches = [order[cut] for cut in cuts]
+
+        def collect(found: Iterable) -> list:
+            return list(tracked(found, "Translating", len(batches)))
+
         with self._running(), Threads(self.threads) as threads:
             cache = cache and can_use_cache(self.model)
-            found = threads.map(self.model, search_as_memory_allows, batches)
+            found = threads.map(self.model, search_as_memory_allows, batches, collect)
         translations = dict(zip(order, (ids for batch in found for ids in batch), strict=True))
         if self._table_limit and any(len(ids) > self._table_limit for ids in translations.values()):
             warnings.warn(f"A translation was cut short. {self._about_the_table()}", stacklevel=3)
