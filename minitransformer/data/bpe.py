@@ -10,14 +10,17 @@ Every token stands for a string of UTF-8 bytes. The ids are, in order:
 
 import json
 import operator
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise
 from typing import SupportsIndex
 
-from minitransformer.data.merges import Merge, learn_merges, merge
+from minitransformer.data.datasets.stable_random import StableRandom
+from minitransformer.data.merges import Merge, learn_merges
 from minitransformer.data.text import MAX_WORD_CHARS, normalise, split_words
 from minitransformer.errors import InputError
+from minitransformer.progress import tracked
 from minitransformer.symbols import END, PAD, START, Specials
 
 SPECIAL_LABELS = {PAD: "<pad>", START: "<s>", END: "</s>"}
@@ -27,6 +30,10 @@ MAX_SIZE = 1_000_000
 MAX_JSON_BYTES = 24 * MAX_SIZE  # more than the longest way to write that many tokens
 MAX_TOKEN_BYTES = 1 + 4 * MAX_WORD_CHARS  # a space and a whole word
 CACHED_WORDS = 200_000
+SAMPLE_CHARS = 1_500_000  # of distinct words, which is what the time and memory of learning follow
+NEVER = 2**29  # as a merge's id: these two are not merged
+
+_ASCII = re.compile("[\0-\x7f]+")
 
 
 class Vocabulary:
@@ -36,15 +43,17 @@ class Vocabulary:
 
     def __init__(self, characters: str = "", merges: Sequence[Merge] = ()) -> None:
         self._characters = characters
-        self._character_ids = {c: MIN_SIZE + i for i, c in enumerate(characters)}
+        self._character_ids = {chr(byte): FIRST_BYTE + byte for byte in range(128)}
+        self._character_ids |= {c: MIN_SIZE + i for i, c in enumerate(characters)}
         self._bytes = [b""] * FIRST_BYTE + [bytes([byte]) for byte in range(256)]  # of each id
         self._bytes += [character.encode() for character in characters]
-        self._merged_ids: dict[Merge, int] = {}
+        self._merges = list(merges)
+        self._after: dict[int, dict[int, int]] = defaultdict(dict)  # [left][right]: their merge
         for left, right in merges:
             known = FIRST_BYTE <= left < len(self) and FIRST_BYTE <= right < len(self)
-            if not known or (left, right) in self._merged_ids:
+            if not known or right in self._after[left]:
                 raise InputError(f"token {len(self)} is not a new pair of earlier tokens")
-            self._merged_ids[left, right] = len(self)
+            self._after[left][right] = len(self)
             self._bytes.append(self._bytes[left] + self._bytes[right])
             if len(self._bytes[-1]) > MAX_TOKEN_BYTES:
                 raise InputError(f"token {len(self) - 1} is longer than any word")
@@ -58,15 +67,14 @@ class Vocabulary:
                 f"A vocabulary cannot have {size:,} tokens. Choose a vocab_size from {MIN_SIZE} "
                 f"(the 256 bytes and {FIRST_BYTE} special symbols) to {MAX_SIZE:,}."
             )
-        chunks = Counter(chunk for text in texts for chunk in normalise(text).split())
-        words: Counter[str] = Counter()
+        normalised = [normalise(text) for text in tracked(list(texts), "Counting characters")]
         characters: Counter[str] = Counter()
-        for chunk, count in chunks.items():
+        for text in normalised:
+            characters.update(_ASCII.sub("", text))
+        words: Counter[str] = Counter()
+        for chunk, count in _sampled_chunks(normalised).items():
             for word in split_words(chunk):
                 words[word] += count
-            for character in chunk:
-                if not character.isascii():
-                    characters[character] += count
 
         # Chinese has thousands of characters. Half of the room is kept for merges, and the
         # rarest characters are spelled in bytes.
@@ -93,21 +101,23 @@ class Vocabulary:
 
     def _spell(self, word: str) -> list[int]:
         """One token for each character, or its bytes if it has no token."""
-        ids = []
-        for character in word:
-            if character in self._character_ids:
-                ids.append(self._character_ids[character])
-            else:
-                ids += [FIRST_BYTE + byte for byte in character.encode()]
-        return ids
+        try:
+            return list(map(self._character_ids.__getitem__, word))
+        except KeyError:
+            ids = self._character_ids
+            return [i for c in word for i in ([ids[c]] if c in ids else _bytes_of(c))]
 
     def _encode_word(self, word: str) -> list[int]:
         """Spell the word out, then replay the merges in the order in which they were learned."""
-        ids = self._spell(word)
-        while possible := [pair for pair in pairwise(ids) if pair in self._merged_ids]:
-            earliest = min(possible, key=self._merged_ids.__getitem__)
-            ids = merge(ids, earliest, self._merged_ids[earliest])
-        return ids
+        ids, after = [PAD, *self._spell(word), PAD], self._after  # PAD merges with nothing
+        merged = [after[left].get(right, NEVER) for left, right in pairwise(ids)]
+        while (new := min(merged)) != NEVER:  # an earlier merge has a lower id
+            i = merged.index(new)
+            del ids[i], merged[i]
+            ids[i] = new
+            merged[i - 1] = after[ids[i - 1]].get(new, NEVER)
+            merged[i] = after[new].get(ids[i + 1], NEVER)
+        return ids[1:-1]
 
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
         """One line of text. Bytes that spell no character, as a model may emit, become U+FFFD."""
@@ -138,7 +148,7 @@ class Vocabulary:
 
     def to_json(self) -> str:
         """Plain ASCII, so the file reads the same in any locale."""
-        return json.dumps({"characters": self._characters, "merges": list(self._merged_ids)})
+        return json.dumps({"characters": self._characters, "merges": self._merges})
 
     @classmethod
     def from_json(cls, text: str) -> "Vocabulary":
@@ -158,6 +168,23 @@ class Vocabulary:
             raise InputError(
                 f"The vocabulary is damaged ({error}). Restore it from a copy, or train again."
             ) from None
+
+
+def _bytes_of(character: str) -> list[int]:
+    return [FIRST_BYTE + byte for byte in character.encode()]
+
+
+def _sampled_chunks(texts: list[str]) -> Counter[str]:
+    """The counts of what stands between spaces, in random texts until there is enough to learn."""
+    chunks: Counter[str] = Counter()
+    room = SAMPLE_CHARS
+    for text in StableRandom(0).shuffled(texts):
+        for chunk in text.split():
+            room -= 0 if chunk in chunks else len(chunk)
+            chunks[chunk] += 1
+        if room < 0:
+            break
+    return chunks
 
 
 def _labels(tokens: list[bytes]) -> list[str]:

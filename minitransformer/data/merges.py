@@ -2,26 +2,16 @@
 
 Start with every word spelled out. Find the pair of neighbouring tokens that occurs most often,
 make it one new token, and repeat. Counting afresh for each merge would take minutes, so the
-counts are kept, and only the words that hold the merged pair are looked at again.
+counts are kept, and only the neighbours of each merged pair are counted again.
 """
 
 import heapq
 from collections import defaultdict
 from itertools import pairwise
 
+from minitransformer.progress import tracked
+
 Merge = tuple[int, int]  # the ids of two neighbouring tokens
-
-
-def merge(word: list[int], pair: Merge, new_id: int) -> list[int]:
-    """`word` with each occurrence of `pair` replaced by `new_id`, from the left."""
-    left, right = pair
-    merged: list[int] = []
-    for token in word:
-        if token == right and merged and merged[-1] == left:
-            merged[-1] = new_id
-        else:
-            merged.append(token)
-    return merged
 
 
 def learn_merges(words: list[list[int]], counts: list[int], new_ids: range) -> list[Merge]:
@@ -29,7 +19,7 @@ def learn_merges(words: list[list[int]], counts: list[int], new_ids: range) -> l
 
     `words[i]` occurs `counts[i]` times in the corpus.
     """
-    words = list(words)
+    words = [list(word) for word in words]
     frequency: dict[Merge, int] = defaultdict(int)
     holders: dict[Merge, set[int]] = defaultdict(set)  # the words that a pair has occurred in
     for i, word in enumerate(words):
@@ -42,22 +32,26 @@ def learn_merges(words: list[list[int]], counts: list[int], new_ids: range) -> l
     heap = [(-count, pair) for pair, count in frequency.items() if count > 1]
     heapq.heapify(heap)
     merges: list[Merge] = []
-    while heap and len(merges) < len(new_ids):
-        negated, best = heapq.heappop(heap)
-        if -negated != frequency[best]:
-            continue
-        new_id = new_ids[len(merges)]
-        merges.append(best)
+    for new_id in tracked(new_ids, "Learning the vocabulary"):
+        while heap and -heap[0][0] != frequency[heap[0][1]]:
+            heapq.heappop(heap)
+        if not heap:
+            break
+        _, (left, right) = heapq.heappop(heap)
+        merges.append((left, right))
 
         change: dict[Merge, int] = defaultdict(int)
-        for i in holders.pop(best):
-            for pair in pairwise(words[i]):
-                change[pair] -= counts[i]
-            words[i] = merge(words[i], best, new_id)
-            for pair in pairwise(words[i]):
-                change[pair] += counts[i]
-                if new_id in pair:
-                    holders[pair].add(i)
+        for i in holders.pop((left, right)):
+            word = words[i]
+            for at, token in enumerate(word):  # from the left, as the word gets shorter
+                if token == left and word[at + 1 : at + 2] == [right]:
+                    before = max(at - 1, 0)
+                    for pair in pairwise(word[before : at + 3]):
+                        change[pair] -= counts[i]
+                    word[at : at + 2] = [new_id]
+                    for pair in pairwise(word[before : at + 2]):
+                        change[pair] += counts[i]
+                        holders[pair].add(i)
         for pair, difference in change.items():
             frequency[pair] += difference
             if difference and frequency[pair] > 1:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 
 Pair = tuple[str, str]  # a source sentence and its translation
 
@@ -9,6 +10,7 @@ MAX_WORD_CHARS = 40  # longer runs, as in Chinese, are cut, which keeps BPE line
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _JOINERS = "\u200c\u200d"  # invisible parts of words in Persian and in Indian scripts
+_RUN = re.compile(r"L[LM]*|NM*|(.)(?:\1|M)*")  # of one kind, with the marks that belong to it
 
 
 def normalise(text: str) -> str:
@@ -28,17 +30,15 @@ def split_words(chunk: str) -> list[str]:
     """
     if chunk.isalpha() and len(chunk) <= MAX_WORD_CHARS:
         return [" " + chunk]
-    words: list[str] = []
-    previous = None
-    for character in chunk:
-        kind = unicodedata.category(character)[0]  # L letter, M combining mark, N digit, ...
-        if kind == "M" or character in _JOINERS:
-            continues = bool(words)
-        else:
-            continues = kind == previous and kind != "N"
-            previous = kind
-        if continues and len(words[-1]) < MAX_WORD_CHARS:
-            words[-1] += character
-        else:
-            words.append(character)
+    words = [
+        chunk[start : min(start + MAX_WORD_CHARS, run.end())]
+        for run in _RUN.finditer("".join(map(_kind, chunk)))
+        for start in range(run.start(), run.end(), MAX_WORD_CHARS)
+    ]
     return [" " + words[0], *words[1:]]
+
+
+@cache
+def _kind(character: str) -> str:
+    """L for a letter, M for a combining mark, N for a digit, P for punctuation, and so on."""
+    return "M" if character in _JOINERS else unicodedata.category(character)[0]

@@ -14,6 +14,7 @@ from minitransformer.models.size import parameter_count
 from minitransformer.models.variants import as_stored
 from minitransformer.nn import Module
 from minitransformer.nn.state import size_of
+from minitransformer.progress import STDERR
 from minitransformer.runs.custom_parts import require_parts
 from minitransformer.runs.folder import CHECKPOINT, CONFIG, MODEL, VOCABULARY, RunFolder
 from minitransformer.runs.record import RunRecord
@@ -38,10 +39,14 @@ def load_model(folder: RunFolder) -> EncoderDecoder:
     with folder.reading(MODEL):
         load_weights(model, weights)
     if (step := _saved_step(folder, notes)) is not None and step < record.steps:
-        warn(
+        note = (
             f"{folder.path} is unfinished: its model is from step {step:,} of {record.steps:,}. "
-            f"`minitransformer train --resume` goes on with it."
+            "`minitransformer train --resume` goes on with it."
         )
+        if step:  # it may have been paused on purpose
+            print(note, file=STDERR)
+        else:
+            warn(f"{note} Until then it is untrained, and its translations are nonsense.")
     return model
 
 

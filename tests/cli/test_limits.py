@@ -56,7 +56,7 @@ def test_a_refusal_fits_in_2_gb(trained, pairs_file, tmp_path, line, named):
 def test_each_limit_is_in_the_docs_with_its_value_and_its_option():
     from minitransformer import Config
     from minitransformer.data import ReadOptions, bpe
-    from minitransformer.data.reading import reader
+    from minitransformer.data.reading import lines
     from minitransformer.tasks.translation.translator import MAX_BEAM
     from minitransformer.training import limits
 
@@ -64,7 +64,7 @@ def test_each_limit_is_in_the_docs_with_its_value_and_its_option():
     for value, option in [
         (ReadOptions().max_line_chars, "--max-line-chars"),
         (ReadOptions().max_corpus_mb, "--max-corpus-mb"),
-        (ReadOptions().max_corpus_mb * reader.LINES_PER_MB, "--max-corpus-mb"),
+        (ReadOptions().max_corpus_mb * lines.LINES_PER_MB, "--max-corpus-mb"),
         (Config().max_length, "--max-length"),
         (MAX_BEAM, "--max-beam"),
         (Config().max_parameters, "max_parameters"),

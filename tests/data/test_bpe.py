@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minitransformer.data import Vocabulary, normalise
-from minitransformer.data.merges import learn_merges, merge
+from minitransformer.data.merges import learn_merges
 from minitransformer.errors import InputError
 from minitransformer.symbols import END, PAD, START
 
@@ -63,8 +63,41 @@ def test_the_kept_counts_give_the_merges_of_counting_afresh(corpus):
     assert learned == expected
 
 
-def test_overlapping_pairs_merge_from_the_left():
-    assert merge([1, 1, 1, 2, 1, 1], (1, 1), 9) == [9, 1, 2, 9]
+def merge(word, pair, new_id):
+    """As in lesson 10: plain, and slow."""
+    merged = []
+    for token in word:
+        if (*merged[-1:], token) == pair:
+            merged[-1] = new_id
+        else:
+            merged.append(token)
+    return merged
+
+
+@given(
+    st.lists(st.text("abü", min_size=1, max_size=12), min_size=1),
+    st.text("abcü", min_size=1, max_size=30),
+)
+def test_encoding_replays_the_merges_in_order_and_from_the_left(corpus, word):
+    vocabulary = Vocabulary.learn(corpus * 2, 290)
+    stored = json.loads(vocabulary.to_json())
+    letters = Vocabulary(stored["characters"])
+    expected = letters.encode(word)
+    for new_id, pair in enumerate(stored["merges"], len(letters)):
+        expected = merge(expected, tuple(pair), new_id)
+    assert vocabulary.encode(word) == expected
+
+
+def test_a_large_corpus_is_learned_from_a_seeded_sample_of_all_its_parts(monkeypatch):
+    texts = [f"{stem} {chr(0x4E00 + i)}" for stem in ("first", "last") for i in range(200)]
+    whole = Vocabulary.learn(texts, 800).to_json()
+    monkeypatch.setattr("minitransformer.data.bpe.SAMPLE_CHARS", 209)  # all the distinct words
+    assert Vocabulary.learn(texts, 800).to_json() == whole
+    monkeypatch.setattr("minitransformer.data.bpe.SAMPLE_CHARS", 50)
+    sampled = Vocabulary.learn(texts, 800)
+    assert whole != sampled.to_json() == Vocabulary.learn(texts, 800).to_json()
+    assert len(sampled.encode("first last")) == 2
+    assert json.loads(sampled.to_json())["characters"] == json.loads(whole)["characters"]
 
 
 @pytest.mark.parametrize("text", ["a </s> <s> <pad> b", "Hund@@ e @@", "▁a ▁ ▁▁", "😀" * 99])

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.expectations import expect, sizes
-from minitransformer.data import batches, merges
+from minitransformer.data import batches
 
 Word = tuple[str, ...]
 
@@ -68,7 +68,6 @@ def _repeated_words(work: Any, rng: Generator) -> None:
 merge_pair = Exercise(
     name="merge_pair",
     defines="merge_pair",
-    forbidden=[merges.merge],
     hints=[
         "Build a new list, and make it a tuple at the end. A `while` loop with an index `i` suits "
         "this better than `for`, because you sometimes move on by two.",
