@@ -22,7 +22,7 @@ from minitransformer.models import build_model
 from minitransformer.parallel.serial import Sums, Work
 from minitransformer.parallel.threads import Threads
 
-LAUNCHER_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "PMIX_RANK")
+ONE_TASK = "To train without MPI, start one process, as with srun --ntasks=1."
 
 
 class Ranks(Threads):
@@ -85,22 +85,34 @@ def run_on_ranks(
 
 def _join() -> Any:
     """MPI's world, if a launcher started more than one process."""
-    if os.environ.get("PMI_SIZE") == "1" or not any(v in os.environ for v in LAUNCHER_VARIABLES):
+    if (launched := _launched()) == 1:
         return None
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise InputError(
-            f"This process was started by MPI, but mpi4py does not load ({error}). "
-            'Install the mpi extra, with pip install ".[mpi]" in the checkout.'
+            f"This process was started as one of several, but mpi4py does not load ({error}). "
+            f'Install the mpi extra, with pip install ".[mpi]" in the checkout. {ONE_TASK}'
         ) from error
-    launched = int(os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or 0)
-    if launched > MPI.COMM_WORLD.size:
+    if launched and launched > MPI.COMM_WORLD.size:
         raise InputError(
             f"{launched} processes were started, but they do not see each other. "
-            "Use the mpiexec that belongs to the MPI library that mpi4py loads."
+            "Use the mpiexec that belongs to the MPI library that mpi4py loads, or under SLURM "
+            f"srun --mpi=pmix or --mpi=pmi2. {ONE_TASK}"
         )
     return MPI.COMM_WORLD if MPI.COMM_WORLD.size > 1 else None
+
+
+def _launched() -> int | None:
+    """How many processes were started together. None if only MPI can tell."""
+    # MPI's own count comes first: an mpiexec inside a SLURM step inherits the step's variables.
+    if count := os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE"):
+        return int(count)
+    # Not SLURM_NTASKS, which a batch script has too, although it runs only once.
+    tasks = os.environ.get("SLURM_STEP_NUM_TASKS")
+    if "PMIX_RANK" in os.environ:
+        return int(tasks) if tasks else None
+    return int(tasks) if tasks and not os.isatty(0) else 1  # what is typed in a shell runs once
 
 
 def _claim_share_of_machine(world: Any, device: str, threads: int | None) -> int:
