@@ -13,7 +13,10 @@ from minitransformer.backend.arrays import (
     to_host,
 )
 from minitransformer.backend.devices import Device, choose_device, to_device
+from minitransformer.backend.false_alarms import silence_false_alarms
 from minitransformer.backend.randomness import dropout_mask, host_generator, seeded
+
+silence_false_alarms()
 
 __all__ = [
     "Array",

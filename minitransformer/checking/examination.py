@@ -84,9 +84,11 @@ def examine(function: Differentiable, options: CheckOptions, diagnose: bool = Tr
 
 def _compare_all(result: Examination, options: CheckOptions, diagnose: bool) -> None:
     fd, function = result.fd, result.fd.function
-    overflows: list[object] = []
-    with np.errstate(over="call", call=lambda *event: overflows.append(event)):
+    alarms: list[int] = []
+    with np.errstate(over="call", call=lambda _, flags: alarms.append(flags)):
         returned = [private_copy(function.backward(fd.dy(u))) for u in range(UPSTREAMS)]
+    # The false alarms of backend/false_alarms.py also claim a division by zero, which is flag 1.
+    overflows = [flags for flags in alarms if not flags & 1]
     limit = entry_limit([x.size for x in function.values], options)
 
     for variable, (name, x) in enumerate(zip(function.names, function.values, strict=True)):

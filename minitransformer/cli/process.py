@@ -18,7 +18,8 @@ def use_utf8() -> None:
 
 def keep_freed_memory() -> None:
     """Ask glibc to reuse freed arrays. Fresh memory from the system faults on each first touch."""
-    if platform.libc_ver()[0] == "glibc":
+    # libc_ver may open Python's executable, which from the Microsoft Store is only an alias.
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)  # large arrays come from the heap too,
         mallopt(M_TRIM_THRESHOLD, 2**31 - 1)  # which does not shrink
