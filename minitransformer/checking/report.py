@@ -14,6 +14,7 @@ from minitransformer.checking import pictures
 from minitransformer.checking.diagnosing.findings import Finding
 from minitransformer.checking.examination import Examination
 from minitransformer.checking.measuring.finite_differences import FiniteDifferences
+from minitransformer.checking.printing import printable
 from minitransformer.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class Report:
             lines += ["  Cause: as above."] if again else []
         if len(self.findings) > MOST_SHOWN:
             lines += ["", f"There are {len(self.findings) - MOST_SHOWN} more in report.findings."]
-        return "\n".join(lines + [_wrapped(note, "") for note in self.notes])
+        return printable("\n".join(lines + [_wrapped(note, "") for note in self.notes]))
 
     __repr__ = __str__
 

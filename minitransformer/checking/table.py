@@ -11,6 +11,7 @@ from minitransformer.checking.catalogue import CATALOGUE, Example, example
 from minitransformer.checking.check import report_on
 from minitransformer.checking.options import CheckOptions
 from minitransformer.checking.own_classes import classes_in, example_for
+from minitransformer.checking.printing import say
 from minitransformer.checking.report import Report
 from minitransformer.errors import InputError, unknown
 
@@ -29,7 +30,7 @@ def print_table(names: Sequence[str], options: CheckOptions) -> bool:
         error = "-" if math.isnan(report.max_error) else f"{report.max_error:.1e}"
         outcome = "FAIL" if report.outcome == "fail" else report.outcome
         line = f"{name:{width}}  {outcome:12}  {error:7}  {', '.join(report.causes)}"
-        print(line.rstrip(), flush=True)
+        say(line.rstrip())
         reports.append(report)
 
     for report in reports:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minitransformer import plots
+from minitransformer.checking.printing import printable
 from minitransformer.errors import InputError, unknown
 from minitransformer.experiments import figures
 from minitransformer.files import write_whole
@@ -73,7 +74,10 @@ class Table:
         table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
         return "\n".join([*table, "", self._caption()]) + "\n"
 
-    __repr__ = _repr_markdown_ = markdown  # so a notebook and `print` both show the table
+    _repr_markdown_ = markdown  # so a notebook and `print` both show the table
+
+    def __repr__(self) -> str:
+        return printable(self.markdown())
 
     def csv(self) -> str:
         lines, text = [{**line, **self.facts} for line in self.summary()], io.StringIO()

@@ -3,6 +3,7 @@
 from textwrap import indent
 from typing import Any
 
+from minitransformer.checking.printing import printable, say
 from minitransformer.course.authoring.catalogue import find_exercise
 from minitransformer.course.authoring.exercise import CheckFailed
 from minitransformer.course.student.keeping import keep
@@ -24,10 +25,8 @@ def check(name: str, work: Any, *, stage: str | None = None, seed: int = 0) -> N
         if stage in (None, title):
             if fault := fault_in(exercise, work, index, seed):
                 count = f" (stage {index + 1} of {len(titles)})" if len(titles) > 1 else ""
-                raise CheckFailed(
-                    f"✗ {title}{count}\n{indent(fault, '  ')}\n"
-                    f'For a hint, run course.hint("{name}") in a new cell.'
-                )
-            print(f"✓ {title}")
+                hint = f'For a hint, run course.hint("{name}") in a new cell.'
+                raise CheckFailed(printable(f"✗ {title}{count}\n{indent(fault, '  ')}\n{hint}"))
+            say(f"✓ {title}")
     if stage is None:
-        print(f"{work.__name__} passes. {keep(lesson, exercise, work)}".strip())
+        say(f"{work.__name__} passes. {keep(lesson, exercise, work)}".strip())

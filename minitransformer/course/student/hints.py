@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from inspect import cleandoc
 
+from minitransformer.checking.printing import say
 from minitransformer.course.authoring.catalogue import find_exercise
 from minitransformer.course.authoring.solutions import unmarked
 
@@ -33,4 +34,4 @@ def _show(markdown: str) -> None:
     if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
         ipython.display.display({"text/markdown": markdown, "text/plain": markdown}, raw=True)
     else:
-        print(markdown)
+        say(markdown)

@@ -6,6 +6,7 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
+from minitransformer.checking.printing import say
 from minitransformer.course.authoring.catalogue import Lesson
 from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.solutions import run_as_module
@@ -35,7 +36,7 @@ def keep_work_in(folder: str | os.PathLike[str]) -> None:
         path.mkdir(parents=True, exist_ok=True)
     _folder = path
     count = len(list(path.glob("lesson[0-9][0-9]_*.py")))
-    print(f"Your work is kept in {_shown(path)}. Exercises there so far: {count}.")
+    say(f"Your work is kept in {_shown(path)}. Exercises there so far: {count}.")
 
 
 def keep(lesson: Lesson, exercise: Exercise, work: Any) -> str:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from minitransformer.autograd import dispatch, override
+from minitransformer.checking.printing import say
 from minitransformer.course.authoring.catalogue import find_exercise, lessons
 from minitransformer.course.authoring.solutions import solution
 from minitransformer.course.student.keeping import passed_work
@@ -15,9 +16,9 @@ def yours_or_ours(name: str) -> Any:
     lesson, exercise = find_exercise(name)
     work, reason = passed_work(lesson, exercise)
     if work is not None:
-        print(f"Using your {work.__name__}.")
+        say(f"Using your {work.__name__}.")
         return work
-    print(f"Using our {exercise.defines}: {reason}.")
+    say(f"Using our {exercise.defines}: {reason}.")
     return solution(lesson, exercise)
 
 
@@ -55,6 +56,6 @@ def your_parts() -> Parts:
                     yours[exercise.replaces] = work
                 whose = f"ours   ({reason})" if work is None else f"yours  ({work.__name__})"
                 rows.append(f"{lesson.number:>6}  {exercise.replaces.__name__:<20}{whose}")
-    print(f"Lesson  {'Part':<20}Whose", *rows, sep="\n")
-    print(f"Yours: {len(yours)} of {len(rows)} parts.")
+    say("\n".join([f"Lesson  {'Part':<20}Whose", *rows]))
+    say(f"Yours: {len(yours)} of {len(rows)} parts.")
     return Parts(yours)
