@@ -1,15 +1,21 @@
 import gzip
 import hashlib
 import os
+import shutil
 import socket
+import ssl
+import subprocess
+import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import pooch
 import pytest
 
 from minitransformer.data import Vocabulary, load_corpus
-from minitransformer.data.datasets import multi30k
+from minitransformer.data.datasets import download, multi30k
 from minitransformer.errors import InputError
 
 FILES = {
@@ -29,7 +35,8 @@ def cache(monkeypatch, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setattr(multi30k, "BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        monkeypatch.setattr(multi30k, "TIMEOUT_SECONDS", 5)
+        monkeypatch.setattr(download, "TIMEOUT_SECONDS", 5)
+        monkeypatch.setattr(time, "sleep", lambda seconds: None)  # between tries
         yield tmp_path / "cache"
 
 
@@ -46,7 +53,9 @@ def server(monkeypatch, cache, small_files):
         def do_GET(self):
             httpd.requests.append(self.path)
             data = httpd.files.get(self.path[1:])
-            self.send_response(200 if data else 404)
+            self.send_response(httpd.statuses.pop() if httpd.statuses else 200 if data else 404)
+            if httpd.tells_length:
+                self.send_header("Content-Length", str(len(data or b"")))
             self.end_headers()
             self.wfile.write(data or b"")
 
@@ -54,7 +63,7 @@ def server(monkeypatch, cache, small_files):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        httpd.files, httpd.requests = dict(FILES), []
+        httpd.files, httpd.requests, httpd.statuses, httpd.tells_length = dict(FILES), [], [], True
         monkeypatch.setattr(multi30k, "BASE_URL", f"http://127.0.0.1:{httpd.server_port}")
         threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
         yield httpd
@@ -91,10 +100,64 @@ def test_a_bad_download_is_not_kept(server, cache, served, cause):
     assert not cache.exists()
 
 
-def test_no_network(small_files, cache):
+def test_a_busy_server_is_tried_again(server):
+    server.statuses = [503, 503]
+    assert len(load_corpus("multi30k").train) == 2
+    assert server.requests[:4] == ["/raw/train.en.gz"] * 3 + ["/raw/train.de.gz"]
+
+
+@pytest.mark.parametrize("tells_length", [True, False])
+def test_a_bar_shows_only_while_a_file_arrives(server, capsys, caplog, tells_length):
+    server.tells_length = tells_length
+    pooch.get_logger().addHandler(caplog.handler)
+    load_corpus("multi30k")
+    pooch.get_logger().removeHandler(caplog.handler)
+    out, err = capsys.readouterr()
+    assert all(f"Downloading {name}" in err for name in FILES) and not out and not caplog.text
+    last_states = [line.rpartition("\r")[2] for line in err.rstrip().split("\n")]
+    assert ["100%" in state for state in last_states] == [tells_length] * 6
+    load_corpus("multi30k")
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("tells_length", [True, False])
+def test_a_download_cannot_fill_the_disk(server, monkeypatch, tells_length):
+    server.tells_length = tells_length
+    server.files["raw/train.en.gz"] = bytes(5000)
+    monkeypatch.setattr(multi30k, "MAX_FILE_BYTES", 2000)
+    with pytest.raises(InputError, match="larger than"):
+        load_corpus("multi30k")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_certificates_are_checked_against_certifi_and_not_the_system(server, monkeypatch, tmp_path):
+    """python.org's Python for macOS comes with no certificates, and does not read the system's."""
+    pem, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    words = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
+    words += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*words.split(), "-out", pem, "-keyout", key], check=True, capture_output=True)
+    context, accept = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), server.get_request
+    context.load_cert_chain(pem, key)
+    server.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), ("", 0))
+    monkeypatch.setattr(multi30k, "BASE_URL", multi30k.BASE_URL.replace("http:", "https:"))
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(InputError, match="CERTIFICATE_VERIFY_FAILED"):
+        load_corpus("multi30k")
+    monkeypatch.setattr("requests.adapters.DEFAULT_CA_BUNDLE_PATH", str(pem))  # certifi's file
+    assert len(load_corpus("multi30k").train) == 2
+
+
+def test_pooch_is_imported_only_for_a_download():
+    code = "import sys, minitransformer.data; sys.exit('pooch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_no_network(small_files, cache, capsys):
     with pytest.raises(InputError, match="MINITRANSFORMER_DATA") as error:
         load_corpus("multi30k")
     assert all(name in str(error.value) for name in [*FILES, str(cache / "raw")])
+    assert "HTTPConnectionPool" not in str(error.value) and capsys.readouterr() == ("", "")
     assert load_corpus("copy").train
 
 

@@ -11,7 +11,6 @@ from minitransformer.errors import InputError
 
 COMMIT = "a3d2e0d26b56f3846f66a952536ffed4e401d05a"
 BASE_URL = f"https://raw.githubusercontent.com/multi30k/dataset/{COMMIT}/data/task1"
-TIMEOUT_SECONDS = 30
 MAX_FILE_BYTES = 4_000_000  # the largest file has 2.2 MB
 SPLITS = ("train", "val", "test_2016_flickr")
 LANGUAGES = {"en": "English", "de": "German", "fr": "French"}
@@ -125,7 +124,8 @@ def _fetch(file: str, needed: list[str], notes: list[str]) -> bytes:
 
     data = _download(file, needed)
     try:
-        _write_atomically(cached, data)
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        cached.write_bytes(data)  # if this is cut short, the hash will tell
         note = f"Downloaded Multi30k to {cache_folder()}."
     except OSError as error:
         note = f"Downloaded Multi30k, but could not keep it in {cache_folder()}: {error.strerror}."
@@ -135,32 +135,17 @@ def _fetch(file: str, needed: list[str], notes: list[str]) -> bytes:
 
 
 def _download(file: str, needed: list[str]) -> bytes:
-    import http.client
-    import urllib.request
+    from minitransformer.data.datasets.download import download  # pooch is slow to import
 
     try:
-        with urllib.request.urlopen(f"{BASE_URL}/{file}", timeout=TIMEOUT_SECONDS) as response:
-            data = response.read(MAX_FILE_BYTES)
-        if _intact(file, data):
-            return data
-        cause = "what arrived has the wrong SHA-256 hash"
-    except (OSError, http.client.HTTPException) as error:
+        return download(BASE_URL, file, SHA256[file], MAX_FILE_BYTES)
+    except OSError as error:
         cause = str(error)
     raise InputError(
         f"Could not download Multi30k's {file}: {cause}.\n"
-        "Try again, or fetch these files some other way:\n"
+        "Check the connection and try later, or fetch these files some other way:\n"
         + "".join(f"  {BASE_URL}/{name}\n" for name in needed)
         + f"Put them in {(cache_folder() / file).parent}, or in FOLDER/multi30k/"
         f"{file.partition('/')[0]} with MINITRANSFORMER_DATA set to FOLDER.\n"
         "The synthetic tasks, such as phrasebook, need no network."
     )
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.part")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
