@@ -1,12 +1,15 @@
 """`override`: how a user's op, layer, model or optimiser is put in the place of ours."""
 
 import inspect
+import traceback
 from abc import ABC, ABCMeta
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from minitransformer.autograd import dispatch
+from minitransformer.autograd.tensor import Tensor
+from minitransformer.backend import device_of
 from minitransformer.errors import InputError, warn
 from minitransformer.ops import Op
 
@@ -26,7 +29,15 @@ def override(original: type, replacement: type) -> Iterator[None]:
         )
     entry = dispatch.Override(replacement)
     with dispatch.only({**dispatch.in_force(), original: entry}):
-        yield
+        try:
+            yield
+        except (TypeError, ValueError) as error:  # what CuPy raises when it meets a NumPy array
+            if not isinstance(error, InputError) and (name := _failed_on_gpu(error)):
+                raise InputError(
+                    f"{name} failed on a GPU's arrays ({error}). If it is written in NumPy, pass "
+                    'device="cpu" to mt.train or mt.load, or use mt.array_module(x) in place of np.'
+                ) from error
+            raise
     if not entry.used:
         verb = "applied" if family is Op else "built"
         warn(
@@ -57,6 +68,17 @@ class Replaceable(ABCMeta):
         """What `nn.Linear?` shows: the arguments of __init__, and not those of __call__ above."""
         init = (lambda self: None) if cls.__init__ is object.__init__ else cls.__init__
         return inspect.signature(init.__get__(cls))  # bound, so without self
+
+
+def _failed_on_gpu(error: Exception) -> str | None:
+    """The innermost replacement that `error` came through while it held an array on a GPU."""
+    theirs = {entry.replacement for entry in dispatch.in_force().values()}
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        owner = type(frame.f_locals.get("self"))
+        held = (x.data if isinstance(x, Tensor) else x for x in frame.f_locals.values())
+        if owner in theirs and "cuda" in map(device_of, held):
+            return owner.__name__
+    return None
 
 
 def _family(original: object) -> type:

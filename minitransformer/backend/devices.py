@@ -3,13 +3,16 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from minitransformer.backend.arrays import Array, to_host
-from minitransformer.errors import InputError, unknown
+from minitransformer.errors import InputError, unknown, warn
 
 DEVICES = ("auto", "cpu", "cuda")
+
+why_cpu: ContextVar[str | None] = ContextVar("why_cpu", default=None)  # makes "auto" mean "cpu"
 
 
 class NoGpuError(InputError):
@@ -37,11 +40,15 @@ def choose_device(wanted: str = "auto") -> Device:
     if wanted == "cpu":
         return Device("cpu", "cpu")
     try:
-        return Device("cuda", f"cuda ({_working_gpu()})")
+        gpu = _working_gpu()
     except NoGpuError as error:
         if wanted == "cuda":
             raise
         return Device("cpu", f"cpu (no GPU: {error.cause})")
+    if wanted == "auto" and (reason := why_cpu.get()):
+        warn(f"Using the CPU and not the GPU, since {reason}.")
+        return Device("cpu", f"cpu ({reason})")
+    return Device("cuda", f"cuda ({gpu})")
 
 
 def to_device(array: Array, device: str) -> Array:

@@ -375,12 +375,19 @@ assert calls[0] <= calls[1] < 1.05 * calls[0]
 # ### Train on real text
 #
 # With a GPU, this cell downloads Multi30k, 29,000 descriptions of photographs in English and
-# German, and trains a translator on it. Without one, the same call takes a few steps on
-# `phrasebook`, far too few to learn anything. To train on Multi30k on your CPU instead, which takes
-# many minutes, set `REAL_TEXT = True`.
+# German, and trains a translator on it. Without one, or without a network, the same call takes a
+# few steps on `phrasebook`, far too few to learn anything. To train on Multi30k on your CPU
+# instead, which takes many minutes, set `REAL_TEXT = True`.
 
 # %% tags=["long"]
 REAL_TEXT = has_gpu
+
+if REAL_TEXT:
+    try:
+        data.load_corpus("multi30k")  # downloads it, unless it is here already
+    except mt.InputError as error:
+        print(f"{error}\nSo we use phrasebook.")
+        REAL_TEXT = False
 
 corpus, steps = ("multi30k", None) if REAL_TEXT else ("phrasebook", 20)
 translator = mt.train(

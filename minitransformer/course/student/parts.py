@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from typing import Any
 
 from minitransformer.autograd import dispatch, override
+from minitransformer.autograd.modes import setting
+from minitransformer.backend.devices import why_cpu
 from minitransformer.checking.printing import say
 from minitransformer.course.authoring.catalogue import find_exercise, lessons
 from minitransformer.course.authoring.solutions import solution
@@ -34,15 +36,17 @@ class Parts:
         with ExitStack() as stack:
             for original, replacement in self.yours.items():
                 stack.enter_context(override(original, replacement))
+            if self.yours:
+                stack.enter_context(setting(why_cpu, "your parts are written in NumPy"))
             self._blocks.append(stack.pop_all())
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *error: Any) -> None:
         self.used |= {original for original in self.yours if dispatch.in_force()[original].used}
         # An unused part is no mistake here: their attention, for one, has a softmax of its own.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* was never used")
-            self._blocks.pop().close()
+            self._blocks.pop().__exit__(*error)
 
 
 def your_parts() -> Parts:
