@@ -31,6 +31,7 @@ Overrides = Mapping[type, Override]  # by the class that is replaced
 
 COMPOSED: dict[type, Composed] = {}
 _overrides: ContextVar[Overrides] = ContextVar("overrides", default=MappingProxyType({}))
+mask_maker: ContextVar[Callable | None] = ContextVar("mask_maker", default=None)  # to replay a run
 
 
 def choose(op: type, arrays: Sequence[Array | None], options: Mapping[str, Any]) -> Any:
@@ -45,13 +46,13 @@ def choose(op: type, arrays: Sequence[Array | None], options: Mapping[str, Any])
 
 
 def dropout_mask(like: Array, rate: float) -> Array:
-    return (backend if backend.array_module(like) is np else cuda).dropout_mask(like, rate)
+    device = backend if backend.array_module(like) is np else cuda
+    return (mask_maker.get() or device.dropout_mask)(like, rate)
 
 
 def replacement_for(original: type) -> type:
     """The user's class if `original` is overridden, else `original`."""
-    entry = _overrides.get().get(original)
-    if entry is None:
+    if (entry := _overrides.get().get(original)) is None:
         return original
     entry.used = True
     return entry.replacement
@@ -72,8 +73,7 @@ def only(overrides: Overrides) -> AbstractContextManager[Any]:
 
 def inside(replacement: type) -> AbstractContextManager[Any]:
     """While a user's class runs, its override is lifted, so it can call on what it replaces."""
-    overrides = _overrides.get()
-    if not overrides:
+    if not (overrides := _overrides.get()):
         return nullcontext()
     return only({k: v for k, v in overrides.items() if v.replacement is not replacement})
 

@@ -21,6 +21,7 @@ from minitransformer.experiments.magnitude import (
 )
 from minitransformer.experiments.measuring import Pairs, Translators, chosen_pairs, each_of
 from minitransformer.experiments.pruned import Pruned, folder_of, is_pruned, model_of
+from minitransformer.experiments.replay import replay
 from minitransformer.experiments.tables import Curve, Row
 from minitransformer.models import build_model
 from minitransformer.nn import Module
@@ -65,8 +66,7 @@ def retrain(pruned: Translator, rewind: float = 0.05, fresh: bool = False) -> Pr
         device = device_of(pruned.model.parameters()[0].data)
         parameters, weights = dict(model.to(device).named_parameters()), pruned.model.state_dict()
         trainer = Trainer(model, plan.task, config, steps, workers, seed)
-        while trainer.step < early:  # a run is a function of its config, so it can be replayed
-            trainer.update()
+        replay(trainer, folder.read_log(), early)
         kept = {parameters[name]: weights[name] != 0 for name in matrices(model)}
         workers.masks = {param: on_device_of(param.data, mask) for param, mask in kept.items()}
         workers.zero_pruned()

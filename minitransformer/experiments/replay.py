@@ -1,0 +1,95 @@
+"""Taking a run's first steps again, to get back the weights that it had then.
+
+A CPU and a GPU draw different dropout masks, and a run may have moved between them. It does not
+say where each step ran, but its log does: only the right masks give the logged loss again.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from minitransformer import backend, cuda
+from minitransformer.autograd import dispatch
+from minitransformer.autograd.modes import setting
+from minitransformer.backend import Array, on_device_of
+from minitransformer.errors import InputError
+from minitransformer.nn import Module
+from minitransformer.nn.state import size_of
+from minitransformer.optim.clipping import gradient_norm
+from minitransformer.parallel.serial import Sums, Work, Workers
+from minitransformer.runs.log import Row
+from minitransformer.training.gpu import JOINED_TOKENS, JOINED_WORK, joined
+from minitransformer.training.trainer import Trainer
+
+MOST_MISFIT = 1e-3  # about what other masks do to the loss of `quick`; rounding does far less
+NORM_SHARE = 1 / 30  # rounding moves the gradient's norm far more than the loss
+
+
+class Way(NamedTuple):
+    """What a step's dropout depends on, besides the seed."""
+
+    mask: Callable[[Array, float], Array]
+    joins_shards: bool
+
+
+def _cpu_mask(like: Array, rate: float) -> Array:
+    return on_device_of(like, backend.dropout_mask(like, rate))
+
+
+# Either device can go each way. A GPU joins shards only if it takes the fused step of Adam.
+WAYS = (Way(_cpu_mask, False), Way(cuda.dropout_mask, True), Way(cuda.dropout_mask, False))
+
+
+class Replay(Workers):
+    """Works out each step's gradients in the way that agrees with the log."""
+
+    def __init__(self, trainer: Trainer, log: Sequence[Row]) -> None:
+        self.trainer, self.workers = trainer, trainer.workers
+        self.rows = {row["step"]: row for row in log}
+        self.way, self.worst = WAYS[0], 0.0
+
+    def gradients(self, work: Work, model: Module, task: Any, shards: Sequence[Any]) -> Sums:
+        step, tokens = self.trainer.step + 1, sum(shard.batch.tokens for shard in shards)
+        if (row := self.rows.get(step)) is None:
+            raise self._refusal("the log has no row for it")
+
+        def attempt(way: Way) -> tuple[float, Way, Sums]:
+            most = min(JOINED_TOKENS, JOINED_WORK // size_of(model)) if way.joins_shards else 0
+            with setting(dispatch.mask_maker, way.mask):
+                sums = self.workers.gradients(work, model, task, joined(shards, most))
+            return _misfit(sums, tokens, row), way, sums
+
+        misfit, _, sums = attempt(self.way)
+        if misfit > min(2 * self.worst, MOST_MISFIT):  # rounding creeps, but new masks jump
+            best = min((attempt(way) for way in WAYS if way != self.way), key=lambda x: x[0])
+            # Once rounding has crept in, wrong masks can come a little nearer by chance.
+            if best[0] * (10 if self.worst else 1) < misfit:
+                misfit, self.way, sums = best
+        if not misfit <= MOST_MISFIT:
+            raise self._refusal(
+                "it does not give the logged loss. Rounding on another machine can grow to that, "
+                "and so can a change to a part of your own"
+            )
+        self.worst = max(self.worst, misfit)
+        return sums
+
+    def _refusal(self, cause: str) -> InputError:
+        done, steps = self.trainer.step, self.trainer.steps
+        return InputError(
+            f"Step {done + 1} of this run cannot be replayed, since {cause}. So its weights from "
+            f"then on are not known. Pass rewind={done}/{steps} or less, or train the run again."
+        )
+
+
+def replay(trainer: Trainer, log: Sequence[Row], steps: int) -> None:
+    """Take a new trainer to where the run was after `steps` steps, or raise InputError."""
+    workers, trainer.workers = trainer.workers, Replay(trainer, log)
+    while trainer.step < steps:
+        trainer.update()
+    trainer.workers = workers
+
+
+def _misfit(sums: Sums, tokens: int, row: Row) -> float:
+    loss, norm = float(sums[0]), float(gradient_norm(g for g in sums[1:] if g is not None))
+    found = {"loss": loss / tokens, "grad_norm": norm / tokens}
+    off = {key: abs(x - row.get(key, x)) / (abs(x) or 1) for key, x in found.items()}
+    return off["loss"] + NORM_SHARE * off["grad_norm"]
