@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 DELAY_SECONDS = 1.0  # a phase that ends sooner shows no bar
 
-_shown = ContextVar("progress", default=False)
+_shown: ContextVar[bool | None] = ContextVar("progress", default=None)
 
 
 class _Unfailing:
@@ -38,12 +38,16 @@ def is_watched() -> bool:
 
 @contextmanager
 def showing_progress(shown: bool = True) -> Iterator[None]:
-    """Commands and `train` show bars. A plain call of the library prints nothing."""
+    """Commands and `train` show bars. A plain call of the library shows only downloads."""
     token = _shown.set(shown)
     try:
         yield
     finally:
         _shown.reset(token)
+
+
+def is_quiet() -> bool:
+    return _shown.get() is False
 
 
 def tracked(items: Iterable[T], phase: str, total: int | None = None) -> Iterable[T]:

@@ -29,3 +29,9 @@ def trained(pairs_file, tmp_path_factory):
 @pytest.fixture
 def run_copy(trained, tmp_path):
     return shutil.copytree(trained.path, tmp_path / "copy")
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing the report takes far longer than a few tiny steps."""
+    monkeypatch.setattr("minitransformer.training.api.write_report", lambda *_: None)

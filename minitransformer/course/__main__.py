@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from minitransformer.checking.printing import say
 from minitransformer.course.authoring.catalogue import Lesson, find_lesson, lessons
 from minitransformer.course.publishing.notebooks import build, lesson_cells, with_seed
 from minitransformer.course.publishing.pages import write_index, write_page
@@ -58,11 +59,11 @@ def run(lesson: Lesson, seed: int, with_work: bool, out: Path | None) -> bool:
         try:
             notebook, seconds = execute(cells, Path(folder))
         except CellExecutionError as error:
-            print(f"{lesson.name}, seed {seed}: FAILED\n{error}")
+            say(f"{lesson.name}, seed {seed}: FAILED\n{error}")
             return False
     print(f"{lesson.name}, seed {seed}: every claim holds; {seconds:.1f} s of CPU")
     for cell, text in standard_error(notebook):
-        print(f"  cell [{cell.execution_count}] wrote to standard error: {text[:300]!r}")
+        say(f"  cell [{cell.execution_count}] wrote to standard error: {text[:300]!r}")
     if out:
         (out / f"{lesson.name}_seed{seed}.ipynb").write_text(json.dumps(notebook), "utf-8")
     return True

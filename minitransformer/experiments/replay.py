@@ -11,7 +11,7 @@ from minitransformer import backend, cuda
 from minitransformer.autograd import dispatch
 from minitransformer.autograd.modes import setting
 from minitransformer.backend import Array, on_device_of
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, warn
 from minitransformer.nn import Module
 from minitransformer.nn.state import size_of
 from minitransformer.optim.clipping import gradient_norm
@@ -49,8 +49,7 @@ class Replay(Workers):
 
     def gradients(self, work: Work, model: Module, task: Any, shards: Sequence[Any]) -> Sums:
         step, tokens = self.trainer.step + 1, sum(shard.batch.tokens for shard in shards)
-        if (row := self.rows.get(step)) is None:
-            raise self._refusal("the log has no row for it")
+        row = self.rows.get(step, {})  # with no row, the way of the step before goes unchallenged
 
         def attempt(way: Way) -> tuple[float, Way, Sums]:
             most = min(JOINED_TOKENS, JOINED_WORK // size_of(model)) if way.joins_shards else 0
@@ -65,24 +64,23 @@ class Replay(Workers):
             if best[0] * (10 if self.worst else 1) < misfit:
                 misfit, self.way, sums = best
         if not misfit <= MOST_MISFIT:
-            raise self._refusal(
-                "it does not give the logged loss. Rounding on another machine can grow to that, "
-                "and so can a change to a part of your own"
+            raise InputError(
+                f"Step {step} of this run cannot be replayed: it does not give the logged loss. "
+                "Rounding on another machine can grow to that, and so can a change to a part of "
+                f"your own. Pass rewind={step - 1}/{self.trainer.steps} or less, or train again."
             )
         self.worst = max(self.worst, misfit)
         return sums
-
-    def _refusal(self, cause: str) -> InputError:
-        done, steps = self.trainer.step, self.trainer.steps
-        return InputError(
-            f"Step {done + 1} of this run cannot be replayed, since {cause}. So its weights from "
-            f"then on are not known. Pass rewind={done}/{steps} or less, or train the run again."
-        )
 
 
 def replay(trainer: Trainer, log: Sequence[Row], steps: int) -> None:
     """Take a new trainer to where the run was after `steps` steps, or raise InputError."""
     workers, trainer.workers = trainer.workers, Replay(trainer, log)
+    if missing := set(range(1, steps + 1)) - {row["step"] for row in log}:
+        warn(
+            f"The run's log lacks step {min(missing)}, so the replay cannot be checked. If the run "
+            "was on a GPU from there on, these are not the early weights that it had."
+        )
     while trainer.step < steps:
         trainer.update()
     trainer.workers = workers

@@ -74,8 +74,8 @@ def run_on_ranks(
         if world.rank == 0:
             lead(ranks)
             return world.bcast(None)
-        for number in (signal.SIGINT, signal.SIGTERM):  # rank 0 gets them too, and saves first
-            signal.signal(number, signal.SIG_IGN)
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # rank 0 gets them too, and saves first
+            signal.signal(getattr(signal, name, signal.SIGINT), signal.SIG_IGN)
         device = choose_device(device).name
         with ranks, matmul_precision(device, tf32), np.errstate(all="ignore"):
             ranks.follow(device)

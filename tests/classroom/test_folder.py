@@ -1,6 +1,7 @@
 """The command that writes a course folder, its secret, and the roster."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -137,3 +138,8 @@ def test_a_roster_that_is_unclear_is_refused(tmp_path, content, words):
     with pytest.raises(InputError) as error:
         roster_of(tmp_path, content)
     assert words in str(error.value)
+
+
+def test_a_canvas_export_has_two_students():
+    path = Path(__file__).parents[1] / "data/inputs/more/roster-canvas.csv"
+    assert read_roster(path) == ["501", "502"]

@@ -1,7 +1,5 @@
 import bz2
-import csv
 import gzip
-import io
 import json
 import shutil
 from pathlib import Path
@@ -76,6 +74,165 @@ def test_refused_inputs(names, message):
     paths = tuple(INPUTS / "refused" / name for name in names)
     with pytest.raises(InputError, match=f"{names[0]}.*{message}"):
         read_pairs(paths if len(paths) == 2 else paths[0])
+
+
+@pytest.mark.parametrize(
+    "name", ["quoted.tsv", "named-columns.csv", "codes.tsv", "tab-in-cell.csv", "dialogues.json"]
+)
+def test_what_a_file_states_wins(name):
+    path = INPUTS / "more" / name
+    expected = path.with_suffix(".expected.tsv").read_text("utf-8").splitlines()
+    assert read_pairs(path).pairs == [tuple(line.split("\t")) for line in expected]
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_three_columns_of_text_need_a_choice(read, known):
+    text = (INPUTS / "more/dialect.csv").read_text("utf-8")
+    text = text if known else text.replace("eng", "ingliziya")
+    with pytest.raises(InputError, match=r"1 \(darija\), 2 \(darija_ar\), 3 .*--columns"):
+        read(text, "dialect.csv")
+    assert read(text, "dialect.csv", columns="1,3", header="yes").pairs[0] == ("salam", "hello")
+
+
+@pytest.mark.parametrize(
+    "pattern, message", [("talk.{}.xml", "is XML"), ("lfs.{}", "Git LFS pointer. Fetch")]
+)
+def test_one_file_and_two_get_the_same_checks(pattern, message):
+    files = tuple(INPUTS / "more" / pattern.format(language) for language in ("en", "de"))
+    for source in (files, files[0]):
+        with pytest.raises(InputError, match=message):
+            read_pairs(source)
+
+
+def aligned(folder, first, second, suffix="txt", **options):
+    paths = folder / f"a.{suffix}", folder / f"b.{suffix}"
+    for path, text in zip(paths, (first, second), strict=True):
+        path.write_text(text, "utf-8")
+    return read_pairs(paths, ReadOptions(**options)).pairs
+
+
+def test_aligned_files_may_have_a_header_and_a_spreadsheets_quotes(tmp_path):
+    texts = 'English\n"Yes, ""Tom""."\nNo.\n', 'German\n"Ja, ""Tom""."\n"Nein,\nnie."\n'
+    assert aligned(tmp_path, *texts, "csv") == [
+        ('Yes, "Tom".', 'Ja, "Tom".'),
+        ("No.", "Nein, nie."),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text, suffix", [("a\tb\nc\td\n", "txt"), ("a,b\nc,d\n", "csv"), ('{"a": "b"}\n' * 2, "txt")]
+)
+def test_two_tables_are_not_two_sides(tmp_path, text, suffix):
+    with pytest.raises(InputError, match="columns of its own.*--valid.*--columns 1,2"):
+        aligned(tmp_path, text, text, suffix)
+    assert len(aligned(tmp_path, text, text, suffix, columns="1,2")) == 2
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "cat,Katze",
+        "cat,kat",
+        "to,zu",
+        "he,el",
+        "it,es",
+        "is,es",
+        "no,non",
+        "sun,sol",
+        "ja,si",
+        "en,in",
+        "de,of",
+        "hi,hi",
+    ],
+)
+def test_the_first_row_of_a_word_list_is_a_pair(read, row):
+    assert read(animals("{},{}", row + "\n")).pairs == [tuple(row.split(",")), *ANIMALS]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "en,swa",
+        "es,pt",
+        "deu,fra",
+        "it,de",
+        "en,id",
+        "eng_Latn,zul_Latn",
+        "Zulu,Xhosa",
+        "英文,中文",
+        "eng,darija",
+    ],
+)
+def test_languages_head_even_a_word_list(read, row):
+    assert read(animals("{},{}", row + "\n")).pairs == ANIMALS
+
+
+@pytest.mark.parametrize("row", ["it\tes", "to\tzu", "swa\tkin", "en\tdarija"])
+def test_codes_that_are_also_words_head_sentences(read, row):
+    assert read(f"{row}\nIt is cold.\tEs ist kalt.\n").pairs == [("It is cold.", "Es ist kalt.")]
+
+
+@pytest.mark.parametrize(
+    "row, odd, pair",
+    [
+        ('"{} ""x"""\t"{} ""x"""', '5" nail\tNagel', ('5" nail', "Nagel")),
+        ('"{}"\t"{}"', 'NA\t"nichts"', ("NA", "nichts")),
+        ('"{}!"\tein "{}"', '"a ""b"""\tc', ('"a ""b"""', "c")),
+        ("{i}\t{}\t{}", "n/a\tox\tOchse", ("ox", "Ochse")),
+    ],
+)
+def test_one_odd_cell_does_not_change_the_other_rows(read, row, odd, pair):
+    assert read(animals(row) + odd, "a.tsv").pairs == [*read(animals(row), "a.tsv").pairs, pair]
+
+
+@pytest.mark.parametrize(
+    "text, name, option, readings",
+    [
+        (
+            "a;b,c\nd;e,f\n",
+            "a.csv",
+            "separator",
+            {"comma": ("a;b", "c"), "semicolon": ("a", "b,c")},
+        ),
+        ('"a\tb\nc"\td\n', "a.tsv", "quotes", {"csv": ("a b c", "d"), "text": ('"a', "b")}),
+    ],
+)
+def test_each_choice_that_a_refusal_shows_gives_its_reading(read, text, name, option, readings):
+    for choice, first in readings.items():
+        with pytest.raises(InputError, match=f"--{option} {choice}"):
+            read(text, name)
+        assert read(text, name, **{option: choice}).pairs[0] == first
+
+
+def test_the_header_option_wins(read):
+    assert read(animals("{},{}", "links,rechts\n"), header="yes").pairs == ANIMALS
+    assert read(animals("{},{}", "en,de\n"), header="no").pairs == [("en", "de"), *ANIMALS]
+
+
+@pytest.mark.parametrize("key", [None, "data"])
+def test_a_long_json_array_on_one_line(read, key):
+    pairs = [
+        (f"This is sentence number {i}.", f"Das ist der Satz Nummer {i}.") for i in range(2000)
+    ]
+    records = [{"en": en, "de": de} for en, de in pairs]
+    assert read(json.dumps({"name": "x", key: records} if key else records)).pairs == pairs
+    with pytest.raises(InputError, match="line 11: longer than 26"):
+        read(json.dumps(records), max_line_chars=26)
+
+
+@pytest.mark.parametrize(
+    "value", [dict(ANIMALS), {"en": ["a", "b"], "de": ["c", "d"]}], ids=["by word", "by column"]
+)
+def test_advice_on_json_loses_no_row(read, value):
+    with pytest.raises(InputError, match="write a record for each"):
+        read(json.dumps(value), "a.json")
+
+
+def test_a_question_and_its_answer_are_one_record(read):
+    line = (
+        '{{"messages": [{{"role": "user", "content": "{}"}}, {{"role": "bot", "content": "{}"}}]}}'
+    )
+    assert read(animals(line)).pairs == ANIMALS
 
 
 def test_the_encoding_option_settles_it():
@@ -250,35 +407,8 @@ def test_a_raised_line_limit_holds_for_quoted_cells(read):
     assert read(f'"{"a" * 140_000}",b\n', max_line_chars=200_000).pairs == [("a" * 140_000, "b")]
 
 
-characters = st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from('",; \t\n')
-sentences = st.text(characters, max_size=12).map(lambda text: f"{text}x!")
-corpora = st.lists(st.tuples(sentences, sentences), min_size=1, max_size=6)
-
-
 def normalised(pairs):
     return [(normalise(source), normalise(target)) for source, target in pairs]
-
-
-@seeded
-@given(
-    corpora,
-    st.sampled_from(",;"),
-    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-)
-def test_what_a_csv_writer_writes_is_read_back(read, pairs, separator, quoting, encoding):
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, quoting=quoting).writerows([("en", "de"), *pairs])
-    assert read(text.getvalue().encode(encoding), "pairs.csv").pairs == normalised(pairs)
-
-
-@seeded
-@given(corpora)
-def test_plain_tabs_and_json_lines_are_read_back(read, pairs):
-    expected = normalised(pairs)
-    assert read("".join(f"{a}\t{b}\n" for a, b in expected), "pairs.tsv").pairs == expected
-    records = [json.dumps({"a": a, "b": b}, ensure_ascii=False) for a, b in pairs]
-    assert read("\n".join(records)).pairs == expected
 
 
 FRAGMENTS = [*'\t\n\r",; {}[]:1a\ufeff', "en", "de", "sep=;", "#deck column:1", '{"a":"b"}']

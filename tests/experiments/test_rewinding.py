@@ -60,10 +60,14 @@ def test_masks_that_come_a_little_nearer_by_chance_are_not_taken(pairs_file, tmp
 
 @pytest.mark.parametrize("rewind", [0.4, 0.6])
 @pytest.mark.parametrize("fault", ["another loss", "no row"])
-def test_steps_that_the_log_does_not_bear_out_are_refused(pairs_file, tmp_path, fault, rewind):
+def test_steps_that_the_log_does_not_bear_out_are_told_of(pairs_file, tmp_path, fault, rewind):
     rows = mt.train(pairs_file, out=tmp_path, **OPTIONS).log
     rows[2:3] = [] if fault == "no row" else [rows[2] | {"loss": 2 * rows[2]["loss"]}]
     (tmp_path / "log.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     refusal = pytest.raises(mt.InputError, match="Step 3 .* rewind=2/5")
+    if fault == "no row":
+        refusal = pytest.warns(UserWarning, match="lacks step 3")
     with refusal if rewind > 0.4 else nullcontext():
-        assert experiments.retrain(mt.load(tmp_path, "cpu"), rewind).how.endswith("from step 2")
+        assert experiments.retrain(mt.load(tmp_path, "cpu"), rewind).how.endswith(
+            f"from step {round(5 * rewind)}"
+        )

@@ -6,12 +6,6 @@ import minitransformer as mt
 from tests.runs.damage import TINY
 
 
-@pytest.fixture
-def no_report(monkeypatch):
-    """Drawing the report takes far longer than a few tiny steps."""
-    monkeypatch.setattr("minitransformer.training.api.write_report", lambda *_: None)
-
-
 @pytest.fixture(scope="session")
 def paused_original(pairs_file, tmp_path_factory):
     return mt.train(pairs_file, out=tmp_path_factory.mktemp("paused"), stop_after=4, **TINY).path

@@ -106,12 +106,15 @@ def test_the_log_reaches_the_disk_before_the_checkpoint_does(paused, monkeypatch
     assert synced[-3:] == [(paused / name).stat().st_ino for name in names]
 
 
-def test_a_folder_that_cannot_be_locked_still_trains(paused, monkeypatch):
-    def acquire(*_, **__):
-        raise NotImplementedError
+@posix
+@pytest.mark.parametrize("code", ["ENOSYS", "ENOLCK", "EOPNOTSUPP"])
+def test_a_folder_that_cannot_be_locked_still_trains(paused, monkeypatch, code):
+    def flock(*_):
+        raise OSError(getattr(errno, code), code)
 
-    monkeypatch.setattr("filelock.FileLock.acquire", acquire)
-    with pytest.warns(UserWarning, match="cannot be locked"):
+    monkeypatch.setattr("fcntl.flock", flock)
+    (paused / ".lock").touch()  # as a killed run leaves it
+    with pytest.warns(UserWarning, match=r"paused/\.lock cannot be locked"):
         assert len(resume(paused).log) == 6
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from functools import partial
 from itertools import count
 from types import SimpleNamespace
 
@@ -43,11 +44,13 @@ def assert_saved_where_it_stopped(path, message, pairs_file):
 
 @posix
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_says_how_to_resume(pairs_file, tmp_path, number):
-    run = tmp_path / "run"
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_saves_and_says_how_to_resume(pairs_file, tmp_path, name):
+    run, number = tmp_path / "run", getattr(signal, name)
     words = command("train", pairs_file, "--out", run, "--steps", ENDLESS, *SMALL_FLAGS)
-    with subprocess.Popen([*words, "--threads=1"], stderr=subprocess.PIPE, text=True) as process:
+    as_in_a_terminal = partial(signal.signal, number, signal.SIG_DFL)  # even if we are under nohup
+    options = {"stderr": subprocess.PIPE, "text": True, "preexec_fn": as_in_a_terminal}
+    with subprocess.Popen([*words, "--threads=1"], **options) as process:
         try:
             wait_for_a_step(run, lambda: process.poll() is None)
             with pytest.raises(mt.InputError, match="Another process is training"):
@@ -57,6 +60,7 @@ def test_a_signal_saves_and_says_how_to_resume(pairs_file, tmp_path, number):
         finally:
             process.kill()
     assert process.returncode == 128 + number and "Traceback" not in said
+    assert f"{saved_step(run):,} of 1,000,000" in (run / "report.html").read_text("utf-8")
     assert_saved_where_it_stopped(run, said, pairs_file)
 
 
@@ -134,3 +138,13 @@ def test_training_goes_on_when_nobody_reads_its_progress(paused, monkeypatch):
         patched.setattr("sys.stderr", SimpleNamespace(write=closed, flush=closed, isatty=bool))
         mt.train(resume=paused, device="cpu")
     assert saved_step(paused) == 6
+
+
+@posix
+def test_under_nohup_a_hang_up_stops_nothing(paused, monkeypatch):
+    monkeypatch.setattr(RunFolder, "cut_log", lambda *_: signal.raise_signal(signal.SIGHUP))
+    previous = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        assert len(resume(paused).log) == 6
+    finally:
+        signal.signal(signal.SIGHUP, previous)

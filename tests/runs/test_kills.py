@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import shutil
 import time
 
 import pytest
@@ -11,6 +12,7 @@ import minitransformer as mt
 from minitransformer.cli.main import main
 from tests.helpers import SMALL_FLAGS, same_weights, small
 from tests.runs.damage import resume
+from tests.runs.test_overwriting import which_run
 
 STEPS = 16
 SETTINGS = {"dropout": 0.2, "shards": 2, "average": 0.5}
@@ -68,3 +70,26 @@ def test_a_killed_run_resumes_to_the_unbroken_runs_weights(
     assert same_weights(run, unbroken.path)
     assert [row["step"] for row in resumed.log] == list(range(1, STEPS + 1))
     assert [row["loss"] for row in resumed.log] == [row["loss"] for row in unbroken.log]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KILLS", 4))))
+def test_a_killed_overwrite_leaves_the_old_run_or_the_new_one(
+    pairs_file, unbroken, finished, processes, tmp_path, seed
+):
+    old = shutil.copytree(finished, tmp_path / "old")
+    (old / "report.html").write_text("of the old run")
+    run = shutil.copytree(old, tmp_path / "run")
+    flags = [*SMALL_FLAGS, *(f"--set={key}={value}" for key, value in SETTINGS.items())]
+    words = ["train", pairs_file, "--out", run, "--steps", STEPS, "--save-every", 0, "--overwrite"]
+    process = processes.Process(target=main, args=([*map(str, words), "--threads=1", *flags],))
+    before = run.stat().st_mtime_ns
+    process.start()
+    while run.stat().st_mtime_ns == before:  # until it first changes the folder
+        assert process.is_alive()
+        time.sleep(0.001)
+    time.sleep(random.Random(seed).uniform(0, 0.08))
+    process.kill()
+    process.join()
+    print("Left", *sorted(os.listdir(run)), "as the", which_run(run, old, unbroken.path), "run")

@@ -85,3 +85,21 @@ def test_bleu_is_scored_on_whole_words():
 def test_the_tokeniser_fits_the_language_and_is_named(text, tokenized, tokenizer):
     scores = score([text], [text], tokenized)
     assert scores.bleu == pytest.approx(100) and f"tok:{tokenizer}|" in scores.signature
+
+
+def test_a_word_list_is_pointed_to_chrf():
+    with pytest.warns(UserWarning, match="Go by chrF"):
+        scores = score(["Hund", "Katze"], ["Hund", "Katze"])
+    assert (scores.bleu, scores.chrf) == (0, 100)
+
+
+@pytest.mark.filterwarnings("error")
+def test_all_the_references_of_a_source_count(trained, monkeypatch):
+    pairs = [
+        ("a", "Der Hund ist sehr groß."),
+        ("a", "Was für ein riesiges Tier!"),
+        ("b", "Es ist kalt hier."),
+    ]
+    monkeypatch.setattr(trained, "translate", lambda sources, *_: [dict(pairs)[x] for x in sources])
+    scores = trained.score(pairs)
+    assert (round(scores.bleu, 6), scores.chrf, scores.exact, scores.sentences) == (100, 100, 1, 3)

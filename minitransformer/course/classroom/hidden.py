@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
+from minitransformer.checking.printing import say
 from minitransformer.course.authoring.exercise import CheckFailed, Stage
 from minitransformer.course.classroom.problems import ROUNDS, own_seed
 from minitransformer.course.classroom.trial import SECONDS, exercise_for, faults_in
@@ -58,7 +59,7 @@ def hidden_points(name: str, seed: str) -> float | None:
     report = "\n".join(_line(stage, fault) for stage, fault in outcome)
     if _received is None and any(fault for _, fault in outcome):
         raise CheckFailed(report)
-    print(report)
+    say(report)
     if _received is None:
         return None
     earned = sum(stage.points for stage, fault in outcome if not fault)

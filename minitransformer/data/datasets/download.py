@@ -7,6 +7,8 @@ from tempfile import TemporaryDirectory
 import pooch
 from tqdm import tqdm
 
+from minitransformer.progress import STDERR, is_quiet
+
 RETRIES = 2  # pooch waits for 1 s, and then for 2 s
 TIMEOUT_SECONDS = 30
 
@@ -43,15 +45,17 @@ class _Bar(tqdm):
 
     def __init__(self, label: str, path: Path, most_bytes: int) -> None:
         # Any delay keeps the bar hidden until the first update.
-        super().__init__(desc=label, unit="B", unit_scale=True, delay=1e-6, mininterval=0)
+        shown: dict = {"file": STDERR, "disable": is_quiet(), "delay": 1e-6, "mininterval": 0}
+        super().__init__(desc=label, unit="B", unit_scale=True, **shown)
         self.path, self.most_bytes = path, most_bytes
 
     def __bool__(self) -> bool:  # pooch asks, and tqdm's answer depends on knowing the total
         return True
 
     def update(self, n: float | None = 1) -> None:
-        super().update(self.path.stat().st_size - self.n)  # pooch's n is only an estimate
-        if self.n > self.most_bytes:
+        size = self.path.stat().st_size  # pooch's n is only an estimate
+        super().update(size - self.n)
+        if size > self.most_bytes:
             raise OSError("what arrives is larger than the file")
 
     def reset(self, total: float | None = None) -> None:

@@ -12,9 +12,8 @@ from minitransformer.errors import InputError
 
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|tmx|mteval|srcset|refset)\b", re.IGNORECASE)
 # Excel and Anki state their settings above the rows.
-_SETTING = re.compile(
-    r'"?(sep)=([\t;,])"?|#(separator|html|tags|deck|notetype|\w+ column):([^\t]*|\t)\t*'
-)
+_ANKI = r"#(separator|html|tags|deck|notetype|\w+ column):([^\t;,\n]*\t*|[;,])"
+_SETTINGS = re.compile(rf'((sep=[\t;,]|"sep=[\t;,]"|{_ANKI})\n)*')
 
 
 @dataclass
@@ -52,23 +51,19 @@ def read_table(path: str, options: ReadOptions, is_header: IsHeader = is_header)
         kind = "JSON (a line here is a record)" if whole else "JSON Lines"
         return Table(path, f"{kind}, {encoding}", rows, names=names)
 
-    text, stated, not_text, settings = text.removesuffix("\n"), "", set(), 0
-    while setting := _SETTING.fullmatch(text.partition("\n")[0]):
-        key, value = setting[1] or setting[3], setting[2] or setting[4]
-        if key in ("sep", "separator") and value.lower() in (*SEPARATORS, *delimited.NAMES):
-            stated = SEPARATORS.get(value.lower(), value)
-        elif key.endswith(" column") and re.fullmatch("[0-9]{1,4}", value.strip()):
-            not_text.add(int(value) - 1)
-        text, settings = text.partition("\n")[2], settings + 1
-        if settings == delimited.MAX_TITLE_ROWS:
-            break
-    text = "\n" * settings + re.sub(r"\A#columns:", "", text) if settings else text
-    separator = SEPARATORS.get(options.separator or "", stated)
-    separator = separator or delimited.find_separator(text, suffix, path, is_header)
+    end = len(settings := _SETTINGS.match(text)[0].lower())  # type: ignore[index]
+    count = settings.count("\n")
+    text = "\n" * count + text[end:].removeprefix("#columns:" * bool(end)).removesuffix("\n")
+    not_text = {int(number) - 1 for number in re.findall(r" column: *([0-9]{1,4})\b", settings)}
+    stated = re.findall(r"(?:sep=|#separator:)(tab|semicolon|comma|[\t;,])", settings)
+    separator = options.separator or (stated[0] if stated else "")
+    separator = SEPARATORS.get(separator, separator) or delimited.find_separator(
+        text, suffix, path, is_header
+    )
     quoted, rows = _rows(text, separator or "\t", path, options)
     kind = f"{delimited.NAMES[separator]}-separated" if separator else "one column"
     kind += " with CSV quoting" * quoted + f", {encoding}"
-    return Table(path, kind, rows[settings:], separator, not_text=not_text)
+    return Table(path, kind, rows[count:], separator, not_text=not_text)
 
 
 def _rows(text: str, separator: str, path: str, options: ReadOptions) -> tuple[bool, list[Row]]:
