@@ -269,6 +269,12 @@ LAYOUTS = {
     "carriage returns": animals("{}\t{}").replace("\n", "\r"),
     "optional third column": "dog\tHund\ta pet\ncat\tKatze\ncow\tKuh\ton a farm\n",
     "json with an id": animals('{{"id": {i}, "en": "{}", "de": "{}", "ok": true}}'),
+    "json with lists of notes": animals(
+        '{{"a": "{}", "b": "{}", "spans": [{{"from": 1, "to": 2}}]}}'
+    ),
+    "json dialogues with titles": json.dumps(
+        [{"id": "d", "title": "Farm", "turns": [{"en": en, "de": de}]} for en, de in ANIMALS]
+    ),
     "json lists": animals('["{}", "{}"]'),
     "json array": json.dumps([{"en": en, "de": de} for en, de in ANIMALS], indent=2),
     "json keys reordered": animals('{{"en": "{}", "de": "{}"}}').replace(

@@ -37,7 +37,7 @@ def find_separator(text: str, suffix: str, name: str, is_header: IsHeader) -> st
     """What the name or the header states, else the only one that fits. "" means one column."""
     if suffix == "tsv" and "\t" in text:
         return "\t"
-    outside = _wrapped("\t;,").sub("_", text)
+    outside = _wrapped("\t;,").sub("…", text)
     lines = [line.strip() for line in outside.split("\n") if line.strip()]
     having = {s: found for s in NAMES if (found := [line for line in lines if s in line])}
     titles = {s: min(lines.index(x[0]), MAX_TITLE_ROWS, len(x) + 1) for s, x in having.items()}
@@ -69,8 +69,8 @@ def find_separator(text: str, suffix: str, name: str, is_header: IsHeader) -> st
     if not left or suffix != "csv" and set(left) <= set(prose) - set(headed):
         return ""
     if len(left) > 1:
-        choices = " or ".join(f"--separator {NAMES[s]}" for s in left)
-        raise InputError(f"{name} can be divided into columns in several ways. Give {choices}.")
+        choices = (f"--separator {NAMES[s]} gives {having[s][0].split(s)!r:.99}" for s in left)
+        raise InputError(f"{name} can be divided in several ways. {'; '.join(choices)}.")
     return left[0]
 
 

@@ -12,6 +12,8 @@ from minitransformer.data.reading.table import Table
 from minitransformer.data.text import Pair
 from minitransformer.errors import InputError
 
+STATED_SIDES = {"source", "target"}
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -42,35 +44,35 @@ class Direction:
 
     def pick(self, table: Table, sample: list[list[str]], header: list[str], width: int) -> Columns:
         """By the columns' names; else by whose words they hold; else as in the training file."""
-        names, own = header or table.languages or [], self.layout
-        source, target = [_find(name, names) for name in own.names] or (None, None)
+        names = header or table.languages or []
+        source, target = [_find(name, names) for name in self.layout.names] or (None, None)
         if source is not None and target is not None and source != target:
             return source, target
-        alike = (
-            bool(own.columns)
-            and max(own.columns) < width
-            and bool(own.width) != bool(table.languages)
-        )
-        if alike and own.width == width and not header:
-            first, second = own.columns
+        picked = self._as_in_training(table, sample, header, width)
+        if header and {role(name) for c, name in enumerate(header) if c in picked} == STATED_SIDES:
+            return columns.pick_text(table, sample, header, width)
+        if source != target and {source, target} & {*picked}:
+            swap = source == picked[1] or target == picked[0]
         else:
-            try:
-                first, second = columns.pick_text(table, sample, header, width)
-            except InputError:
-                if not (alike and self.options.columns):
-                    raise
-                first, second = sorted(own.columns)
-            if header and {role(header[first]), role(header[second])} == {"source", "target"}:
-                return first, second
-            if alike and own.columns[0] > own.columns[1]:
-                first, second = second, first
-        if {source, target} & {first, second} and source != target:
-            return (second, first) if source == second or target == first else (first, second)
-        rows = [row for row in sample if len(row) > max(first, second)]
-        as_given, swapped = (
-            self._own_words(rows, *order) for order in [(first, second), (second, first)]
-        )
-        return (second, first) if swapped > 3 * as_given + 2 else (first, second)
+            rows = [row for row in sample if len(row) > max(picked)]
+            swap = self._own_words(rows, *picked[::-1]) > 3 * self._own_words(rows, *picked) + 2
+        return picked[::-1] if swap else picked
+
+    def _as_in_training(
+        self, table: Table, sample: list[list[str]], header: list[str], width: int
+    ) -> Columns:
+        own = self.layout
+        if not own.columns or max(own.columns) >= width or bool(own.width) == bool(table.languages):
+            return columns.pick_text(table, sample, header, width)  # it is another kind of file
+        if self.options.columns and own.width == width and not header:
+            return own.columns[0], own.columns[1]
+        try:
+            picked = columns.pick_text(table, sample, header, width)
+        except InputError:
+            if self.options.columns:
+                return own.columns[0], own.columns[1]
+            raise
+        return picked[::-1] if own.columns[0] > own.columns[1] else picked
 
     def _own_words(self, rows: list[list[str]], source: int, target: int) -> int:
         """How many words are on the side where the run alone has them."""

@@ -57,19 +57,17 @@ def read_lines(
 def file_lines(path: str, options: ReadOptions) -> tuple[list[str], str]:
     """A file's lines, of any length, and its encoding. Its size is checked before decoding."""
     chunks, size, feeds, returns = [], 0, 0, 0
-    most = options.max_corpus_mb
+    most, cure = options.max_corpus_mb, "Use a part of it, or raise --max-corpus-mb."
     try:
         with open(path, "rb") as file:
             for chunk in _unpacked(file, path):
                 chunks.append(chunk)
                 size += len(chunk)
                 feeds, returns = feeds + chunk.count(b"\n"), returns + chunk.count(b"\r")
-                if size > most * 10**6 or max(feeds, returns) > most * LINES_PER_MB:
-                    limit = (
-                        f"{most:,} MB" if size > most * 10**6 else f"{most * LINES_PER_MB:,} lines"
-                    )
-                    cure = "Use a part of it, or raise --max-corpus-mb"
-                    raise InputError(f"{path} has more than {limit}. {cure}.")
+                if size > most * 10**6:
+                    raise InputError(f"{path} has more than {most:,} MB of text. {cure}")
+                if max(feeds, returns) > most * LINES_PER_MB:
+                    raise InputError(f"{path} has more than {most * LINES_PER_MB:,} lines. {cure}")
     except (FileNotFoundError, UnicodeEncodeError):  # or no file could have such a name
         raise InputError(f"There is no file {path!r}. Check the path.") from None
     except OSError as error:

@@ -13,7 +13,8 @@ from minitransformer.progress import tracked
 MAX_COLUMNS = 100
 SUFFIXES = ("json", "jsonl", "ndjson")
 
-Record = dict[tuple[str, ...], str]  # {"translation": {"en": "Hi"}} has ("translation", "en")
+Keys = tuple[str, ...]
+Record = dict[Keys, str]  # {"translation": {"en": "Hi"}} has ("translation", "en")
 
 
 def _parsed(text: str) -> Any:
@@ -34,18 +35,10 @@ def is_json(text: str, suffix: str) -> bool:
 
 def json_table(text: str, name: str) -> tuple[list[str], list[Row], bool]:
     """The columns' names, the rows, and whether a row's line is only its number."""
-    numbered: list[tuple[int, Record]] = []
+    document = _parsed(text)
     try:
-        if (document := _parsed(text)) is not None:
-            numbered += enumerate(_records(document), 1)
-        else:
-            for number, line in enumerate(tracked(text.split("\n"), "Reading"), 1):
-                if line.strip() and (value := _parsed(line)) is None:
-                    raise InputError(
-                        f"{name}, line {number}: not a JSON Lines record, and the file is not one "
-                        'JSON value. Write {"en": "Hello.", "de": "Hallo."} on each line.'
-                    )
-                numbered += [(number, record) for record in _records(value)] if line.strip() else []
+        whole = enumerate(_records(document, (), is_document=True), 1)
+        numbered = list(_json_lines(text, name) if document is None else whole)
     except RecursionError:
         raise InputError(f"{name} is nested too deeply. Write one record for each pair.") from None
 
@@ -61,28 +54,47 @@ def json_table(text: str, name: str) -> tuple[list[str], list[Row], bool]:
     return names, rows, document is not None
 
 
-def _records(value: Any, path: tuple[str, ...] = ()) -> Iterator[Record]:
-    """One for each pair in `value`. Keys that stand beside a list of pairs only describe it."""
-    lists = list(_lists_of_pairs(value, path))
-    for place, items in lists:
-        for item in tracked(items, "Reading") if len(items) > 10_000 else items:
+def _json_lines(text: str, name: str) -> Iterator[tuple[int, Record]]:
+    for number, line in enumerate(tracked(text.split("\n"), "Reading"), 1):
+        if (value := _parsed(line)) is not None:
+            yield from ((number, record) for record in _records(value, ()))
+        elif line.strip():
+            raise InputError(
+                f"{name}, line {number}: not a JSON Lines record, and the file is not one JSON "
+                'value. Write {"en": "Hello.", "de": "Hallo."} on each line.'
+            )
+
+
+def _records(value: Any, path: Keys, is_document: bool = False) -> Iterator[Record]:
+    """`value` is one record, or else it only describes the lists of records that it holds."""
+    lists = dict(_lists_of_records(value, path))
+    if lists and not is_document:
+        keys = {key for key, _ in _leaves(value, path) if role(key[-1]) != "extra"}
+        inner = {key for key in keys if any(key[: len(place)] == place for place in lists)}
+        if len(own := keys - inner) > 1 and (_has_sides(own) or not _has_sides(inner)):
+            lists = {}  # such as a pair with a list of its named entities
+    for place, items in lists.items():
+        for item in tracked(items, "Reading") if is_document else items:
             yield from _records(item, place)
     if not lists:
         yield dict(_leaves(value, path))
 
 
-def _lists_of_pairs(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], list]]:
-    if isinstance(value, list) and value and all(isinstance(x, dict | list) for x in value):
-        # In [{"role": ..., "content": ...}, ...] an item is one side of a pair, not a pair.
-        texts = ({key for key, _ in _leaves(x, ()) if role(key[-1]) != "extra"} for x in value)
-        if not path and len(value) > 2 or any(len(keys) > 1 for keys in texts):
-            yield path, value
-    elif isinstance(value, dict) and sum(role(key) in SIDES for key in value) < 2:
+def _has_sides(keys: set[Keys]) -> bool:
+    return sum(role(name) in SIDES for name in {key[-1] for key in keys} - {"id"}) > 1
+
+
+def _lists_of_records(value: Any, path: Keys) -> Iterator[tuple[Keys, list]]:
+    if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _lists_of_pairs(inner, (*path, key))
+            yield from _lists_of_records(inner, (*path, key))
+    elif isinstance(value, list) and all(isinstance(x, dict | list) for x in value):
+        # In [{"role": ..., "content": ...}, ...] an item is one side of a pair, not a pair.
+        if any(sum(role(key[-1]) != "extra" for key, _ in _leaves(x, ())) > 1 for x in value):
+            yield path, value
 
 
-def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _leaves(value: Any, path: Keys) -> Iterator[tuple[Keys, str]]:
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value, 1):
             yield from _leaves(inner, (*path, str(key)))

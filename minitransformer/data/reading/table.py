@@ -1,6 +1,7 @@
 """A user's file, or two aligned files, as rows of cells. Pairs and rosters both start here."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from minitransformer.data.reading import delimited, records
@@ -34,20 +35,22 @@ def _open(path: str, options: ReadOptions) -> tuple[str, str, str]:
     if _MARKUP.match(text) or suffix in ("xml", "tmx", "sgm", "xlf", "xliff", "html"):
         raise InputError(f"{path} is XML or a web page. Export the sentences as TSV or CSV.")
     suffix = "json" if records.is_json(text, suffix) else suffix
-    for number, line in enumerate(lines if suffix != "json" else [], 1):
-        if len(line) > options.max_line_chars:
-            raise too_long(path, number, options.max_line_chars)
+    if suffix != "json":  # all of whose records may be on one line
+        _require_short(enumerate(lines, 1), path, options)
     return text + "\n" * bool(lines), encoding, suffix
+
+
+def _require_short(texts: Iterable[tuple[int, str]], path: str, options: ReadOptions) -> None:
+    for line, text in texts:
+        if len(text) > options.max_line_chars:
+            raise too_long(path, line, options.max_line_chars)
 
 
 def read_table(path: str, options: ReadOptions, is_header: IsHeader = is_header) -> Table:
     text, encoding, suffix = _open(path, options)
     if suffix == "json":
         names, rows, whole = records.json_table(text, path)
-        for row in (
-            row for row in rows if max(map(len, row.cells), default=0) > options.max_line_chars
-        ):
-            raise too_long(path, row.line, options.max_line_chars)
+        _require_short(((row.line, cell) for row in rows for cell in row.cells), path, options)
         kind = "JSON (a line here is a record)" if whole else "JSON Lines"
         return Table(path, f"{kind}, {encoding}", rows, names=names)
 
