@@ -9,6 +9,7 @@ import inspect
 import json
 from functools import reduce
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,11 @@ SIZES = dict(vocab_size=11, width=12, heads=3, feed_forward=20, encoder_layers=2
 
 def lines(name):
     return (HERE / name).read_text("utf-8").splitlines()
+
+
+def needs_an_absent_grader(line):
+    """A grader's hooks import it. Graders are extras, and nbgrader does not run on Python 3.10."""
+    return any(f".{name}_hooks" in line and not find_spec(name) for name in ("nbgrader", "otter"))
 
 
 def broken_calls(released, current):
@@ -59,6 +65,8 @@ def test_a_changed_signature_is_noticed(now):
 def test_every_released_name_takes_the_calls_that_it_took():
     faults = []
     for line in lines("names.txt"):
+        if needs_an_absent_grader(line):
+            continue
         name, _, arguments = line.partition("(")
         path, attributes = name.split(":")
         module = import_module(f"minitransformer.{path}".rstrip("."))
@@ -80,6 +88,8 @@ def test_a_trained_translator_has_its_released_attributes(trained):
 
 def test_each_import_that_kept_work_can_hold_still_works():
     for line in lines("kept_imports.txt"):
+        if needs_an_absent_grader(line):
+            continue
         _, module, _, name = line.split()
         assert hasattr(import_module(module), name), line
 
