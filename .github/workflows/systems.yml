@@ -1,5 +1,5 @@
 # The quick tests and a student's install, on each system. Neither uses make.
-# The slow tests and the linters are in .ci/run.
+# The quick tests also run at the lowest versions. The slow tests, the linters and Wine are in .ci/run.
 name: Systems
 
 on:
@@ -27,6 +27,16 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python -m pip install -e ".[test]"
       - run: python -m pytest -n 2 --dist worksteal -m "not slow"
+
+  lowest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.10"
+      - run: bash .ci/lowest
 
   handout:
     strategy:
