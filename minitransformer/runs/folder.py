@@ -27,7 +27,7 @@ LOG, REPORT, LOCK = "log.jsonl", "report.html", ".lock"
 NEW_VOCABULARY = "new-vocabulary.json"  # only while a run starts
 # A run that replaces another grows in DRAFT. Once it has saved, one rename makes that NEXT, whose
 # files count in place of the folder's own. Then they are moved up.
-NEXT, DRAFT = "next-run", "next-run" + UNFINISHED
+NEXT, DRAFT = "overwrite.saved", "overwrite" + UNFINISHED
 BEFORE_THE_START = {NEW_VOCABULARY, NEW_VOCABULARY + UNFINISHED, CONFIG + UNFINISHED}
 LEFT_BY_WINDOWS = {"Thumbs.db", "desktop.ini"}
 

@@ -269,6 +269,7 @@ LAYOUTS = {
     "carriage returns": animals("{}\t{}").replace("\n", "\r"),
     "optional third column": "dog\tHund\ta pet\ncat\tKatze\ncow\tKuh\ton a farm\n",
     "json with an id": animals('{{"id": {i}, "en": "{}", "de": "{}", "ok": true}}'),
+    "subtitles with times": animals("0:01,0:02,{},{}", "from,to,en,de\n"),
     "json with lists of notes": animals(
         '{{"a": "{}", "b": "{}", "spans": [{{"from": 1, "to": 2}}]}}'
     ),

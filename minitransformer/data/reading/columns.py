@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from minitransformer.data.reading.delimited import MAX_TITLE_ROWS, Row, narrowed
-from minitransformer.data.reading.headers import is_header, role
+from minitransformer.data.reading.headers import is_header, is_sure, role
 from minitransformer.data.reading.table import Table
 from minitransformer.data.text import normalise
 from minitransformer.errors import InputError
@@ -100,6 +100,9 @@ def pick_text(table: Table, sample: list[list[str]], header: list[str], width: i
 
     for c in (c for c, name in enumerate(header) if key(name) in ("id", "no")):
         if mostly(r"\S*\d\S*", c) or roles.count("language") != 2:  # else Indonesian or Norwegian
+            roles[c] = "extra"
+    for c in (c for c, name in enumerate(header) if not is_sure(name)):  # `to` is also Tongan
+        if roles.count("language") != 2 and mostly(r"\S*\d\S*", c):
             roles[c] = "extra"
     sides = roles.count("source") == roles.count("target") == 1
     sides &= "text" not in roles or "target" in map(key, header)  # else `source` may be a credit

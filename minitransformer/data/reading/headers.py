@@ -72,7 +72,7 @@ def role(cell: str) -> str:
     return next((r for r in ("extra", *SIDES, "text") if r in roles), "")
 
 
-def _is_sure(cell: str) -> bool:
+def is_sure(cell: str) -> bool:
     """Whether a known name is unlikely to be just a short word, as `he` and `cat` are."""
     name = normalise(cell).casefold()
     role, code = _words().get(name, ("", "")) if len(name) == 3 and name.isascii() else ("", "")
@@ -88,8 +88,8 @@ def is_header(cells: list[str], below: Sequence[list[str]] = ()) -> bool:
     if len(set(map(meanings, known))) > 1:
         sides = [cell for cell in known if role(cell) != "extra"]
         if len(sides) < 2:  # `dog, Hund` is a pair even beside columns that say `note` and `tag`
-            return len(known) == sum(len(name) > 1 for name in names) and any(map(_is_sure, known))
-        return above_sentences or any(map(_is_sure, sides))
+            return len(known) == sum(len(name) > 1 for name in names) and any(map(is_sure, known))
+        return above_sentences or any(map(is_sure, sides))
     if len(known) == 1 and {"english", "eng", *["en"] * above_sentences} & set(names):
         return all(re.fullmatch(r"[^\W\d]+", name) for name in names)  # beside an unlisted language
     stems = [name.rstrip("0123456789") for name in set(names) if role(name) == "text"]

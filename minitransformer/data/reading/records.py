@@ -89,8 +89,8 @@ def _lists_of_records(value: Any, path: Keys) -> Iterator[tuple[Keys, list]]:
         for key, inner in value.items():
             yield from _lists_of_records(inner, (*path, key))
     elif isinstance(value, list) and all(isinstance(x, dict | list) for x in value):
-        # In [{"role": ..., "content": ...}, ...] an item is one side of a pair, not a pair.
-        if any(sum(role(key[-1]) != "extra" for key, _ in _leaves(x, ())) > 1 for x in value):
+        texts = (sum(role(key[-1]) != "extra" for key, _ in _leaves(x, ())) for x in value)
+        if any(count > 1 for count in texts):  # {"role": ..., "content": ...} is half of a pair
             yield path, value
 
 
