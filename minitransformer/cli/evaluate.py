@@ -32,5 +32,8 @@ def run(args: argparse.Namespace) -> int:
     pairs, notes = translator.held_out(data_source(args.data), args.split, options)
     note("\n".join(notes))
     scores = translator.score(pairs, args.beam, args.alpha)
-    print(json.dumps(asdict(scores)) if args.json else scores)
+    numbers = asdict(scores)
+    if numbers.pop("note") and args.json:
+        note(scores.note)
+    print(json.dumps(numbers) if args.json else scores)
     return 0

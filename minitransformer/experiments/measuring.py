@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from minitransformer.data import Pair
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, warn
 from minitransformer.experiments.pruned import folder_of, model_of
 from minitransformer.tasks.translation import Translator
 from minitransformer.tasks.translation.run import read_valid_pairs
@@ -18,6 +18,8 @@ def quality(translator: Translator, pairs: Pairs = None, beam: int = 5) -> dict[
     """`bleu`, `chrf`, `exact`, and the `loss` for each token, without label smoothing."""
     pairs = chosen_pairs(translator, pairs)
     scores = translator.score(pairs, beam)
+    if scores.note:
+        warn(scores.note)
     loss = validate(translator, pairs).get("valid_loss", math.nan)
     return {"bleu": scores.bleu, "chrf": scores.chrf, "exact": scores.exact, "loss": loss}
 

@@ -46,6 +46,7 @@ def test_evaluate_prints_json(cli, trained):
     scores = json.loads(out)
     assert status == 0 and set(scores) == {"bleu", "chrf", "exact", "sentences", "signature"}
     assert scores["sentences"] == 15 and scores["exact"] > 0.8 and "validation pairs" in err
+    assert "Go by chrF" in err  # its sentences have two or three words
 
 
 def test_a_named_corpus_is_scored_on_its_test_split(cli, tmp_path):

@@ -49,6 +49,7 @@ class Disk:
         return file
 
 
+@pytest.mark.filterwarnings("ignore:.* is unfinished")
 def test_a_disk_that_fills_at_any_write_loses_nothing(pairs_file, tmp_path, monkeypatch):
     unbroken = mt.train(pairs_file, out=tmp_path / "unbroken", **SHORT).path
     named = set()
@@ -73,6 +74,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(pairs_file, tmp_path, monk
     assert {"config.json", "log.jsonl", "checkpoint.safetensors", "model.safetensors"} < named
 
 
+@pytest.mark.filterwarnings("ignore:.* is unfinished")
 def test_a_crash_at_any_rename_resumes_to_the_same_weights(tmp_path, monkeypatch):
     # Few merges and many characters: asked for the size that it reached, BPE would learn another.
     data = tmp_path / "pairs.tsv"
@@ -122,6 +124,7 @@ def program_after(preparation, *words):
     """The command line, in a process that first imports all that it needs and then prepares."""
     script = (
         "import os, resource, sys, filelock, encodings.utf_8_sig, minitransformer.training\n"
+        "import babel.dates\n"
         "from minitransformer.cli.main import main, parse\n"
         f"parse(['doctor'])\n{preparation}\nsys.exit(main(sys.argv[1:]))"
     )

@@ -45,6 +45,7 @@ def progress_of(run):
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_report")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KILLS", 4))))
+@pytest.mark.filterwarnings("ignore:.* is unfinished")
 def test_a_killed_run_resumes_to_the_unbroken_runs_weights(
     pairs_file, unbroken, processes, tmp_path, seed
 ):

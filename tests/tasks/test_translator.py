@@ -88,9 +88,9 @@ def test_the_tokeniser_fits_the_language_and_is_named(text, tokenized, tokenizer
 
 
 def test_a_word_list_is_pointed_to_chrf():
-    with pytest.warns(UserWarning, match="Go by chrF"):
-        scores = score(["Hund", "Katze"], ["Hund", "Katze"])
-    assert (scores.bleu, scores.chrf) == (0, 100)
+    scores = score(["Hund", "Katze"], ["Hund", "Katze"])
+    assert (scores.bleu, scores.chrf) == (0, 100) and str(scores).endswith("Go by chrF.")
+    assert not score(["Es ist kalt hier"], ["Es ist kalt hier"]).note
 
 
 @pytest.mark.filterwarnings("error")

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from minitransformer.data import normalise
-from minitransformer.errors import InputError, warn
+from minitransformer.errors import InputError
 
 HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 # Kana, Thai, Lao, Burmese and Khmer: other scripts that put no spaces between words
 UNSPACED = re.compile("[\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
+TOO_SHORT = "BLEU counts runs of four words, and these references are shorter. Go by chrF."
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,13 @@ class Scores:
     exact: float  # the share of sentences that equal a reference, 0 to 1
     sentences: int
     signature: str  # sacreBLEU's own record of how BLEU was computed
+    note: str = ""  # if BLEU would mislead
 
     def __str__(self) -> str:
         return (
             f"BLEU {self.bleu:.2f}   chrF {self.chrf:.2f}   exactly right {self.exact:.1%}   "
-            f"({self.sentences:,} sentences)\nsacreBLEU signature: {self.signature}"
-        )
+            f"({self.sentences:,} sentences)\nsacreBLEU signature: {self.signature}\n{self.note}"
+        ).rstrip()
 
 
 def score(
@@ -45,14 +47,13 @@ def score(
     # force: sacreBLEU would warn about any corpus that has spaces before its full stops.
     bleu = BLEU(tokenize="none" if tokenized else tokenizer_for(streams[0]), force=True)
     result = bleu.corpus_score(translations, streams)
-    if result.ref_len < 4 * len(groups):
-        warn("BLEU counts runs of four words, and these references are shorter. Go by chrF.")
     return Scores(
         bleu=result.score,
         chrf=CHRF().corpus_score(translations, streams).score,
         exact=sum(map(operator.contains, groups, translations)) / len(groups),
         sentences=len(groups),
         signature=str(bleu.get_signature()),
+        note=TOO_SHORT if result.ref_len < 4 * len(groups) else "",
     )
 
 
