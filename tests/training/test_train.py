@@ -176,12 +176,13 @@ def test_an_interrupt_finishes_the_step_saves_and_says_how_to_resume(pairs_file,
             signal.raise_signal(signal.SIGINT)
         return y
 
+    handler = signal.getsignal(signal.SIGINT)  # a shell's background job ignores it
     unbroken = mt.train(pairs_file, out=tmp_path / "a", steps=6, **SMALL)
     with relu_that(interrupt, on_call=10):  # four calls to a step
         with pytest.raises(KeyboardInterrupt, match="Saved at step 3 of 6.*--resume"):
             mt.train(pairs_file, out=tmp_path / "b", steps=6, **SMALL)
         mt.train(resume=tmp_path / "b", **RESUME)
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
     with pytest.warns(UserWarning, match="Troubled"):
         assert same_weights(unbroken.path, tmp_path / "b")
 
