@@ -17,7 +17,6 @@ from minitransformer.errors import InputError
 
 UNFINISHED = ".unfinished"
 CHECKSUM = "sha256"  # a note in each file of arrays
-MAX_HEADER_BYTES = 100_000_000  # as in safetensors
 
 
 class WriteError(InputError):
@@ -70,10 +69,12 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], **notes: str) -> 
 
     # safetensors stores an array's memory as it lies, so a transposed view must be laid out.
     in_order = {key: np.asarray(array, order="C") for key, array in arrays.items()}
-    content = safetensors.numpy.save(in_order, notes | {CHECKSUM: _checksum(in_order, notes)})
-    # It also shuffles the notes. In order, equal weights give equal files.
+    content = safetensors.numpy.save(in_order)
     end = 8 + int.from_bytes(content[:8], "little")
-    header = json.dumps(json.loads(content[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    # It would shuffle the notes, so we add them: in order, equal weights give equal files.
+    entries = json.loads(content[8:end])
+    entries["__metadata__"] = notes | {CHECKSUM: _checksum(in_order, notes)}
+    header = json.dumps(entries, sort_keys=True, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)
     write_whole(
         path, b"".join([len(header).to_bytes(8, "little"), header, memoryview(content)[end:]])
@@ -82,8 +83,6 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], **notes: str) -> 
 
 def read_header(path: Path) -> tuple[dict[str, int], dict[str, str]]:
     """The size of each array of a safetensors file, and its notes. No array is read."""
-    if (notes := _only_notes(path)) is not None:
-        return {}, notes
     with _opened(path) as file:
         names, sizes = file.keys(), {}
         for key in names:
@@ -96,14 +95,12 @@ def read_header(path: Path) -> tuple[dict[str, int], dict[str, str]]:
 
 def read_arrays(path: Path, most: float = math.inf) -> tuple[dict[str, np.ndarray], dict[str, str]]:
     """The arrays of a safetensors file, unless they hold over `most` numbers, and its notes."""
-    sizes, notes = read_header(path)
+    sizes, _ = read_header(path)
     if (stored := sum(sizes.values())) > most:
         raise ValueError(f"it holds {stored:,} numbers, far more than the model has")
-    arrays = {}
-    if sizes:
-        with _opened(path) as file:
-            names, notes = file.keys(), file.metadata() or {}  # a trainer may have saved meanwhile
-            arrays = {key: file.get_tensor(key) for key in names}
+    with _opened(path) as file:
+        names, notes = file.keys(), file.metadata() or {}  # a trainer may have saved meanwhile
+        arrays = {key: file.get_tensor(key) for key in names}
     if CHECKSUM in notes and notes.pop(CHECKSUM) != _checksum(arrays, notes):
         raise ValueError("its checksum does not match, so it has changed since it was saved")
     return arrays, notes
@@ -116,17 +113,6 @@ def _checksum(arrays: Mapping[str, np.ndarray], notes: Mapping[str, str]) -> str
     for key in names:
         digest.update(arrays[key].astype(arrays[key].dtype.newbyteorder("<"), copy=False).tobytes())
     return digest.hexdigest()
-
-
-def _only_notes(path: Path) -> dict[str, str] | None:
-    """The notes of a file with no arrays, which safetensors 0.4 writes but cannot read."""
-    with open(path, "rb") as file, suppress(ValueError, RecursionError):
-        length = int.from_bytes(file.read(8), "little")
-        if length == path.stat().st_size - 8 <= MAX_HEADER_BYTES:
-            match json.loads(file.read()):
-                case {"__metadata__": dict(notes), **arrays} if not arrays:
-                    return {key: str(note) for key, note in notes.items()}
-    return None
 
 
 @contextmanager
