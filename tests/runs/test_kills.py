@@ -90,7 +90,7 @@ def test_a_killed_overwrite_leaves_the_old_run_or_the_new_one(
     while run.stat().st_mtime_ns == before:  # until it first changes the folder
         assert process.is_alive()
         time.sleep(0.001)
-    time.sleep(random.Random(seed).uniform(0, 0.08))
+    time.sleep(random.Random(seed).uniform(0, 0.15))
     process.kill()
     process.join()
     print("Left", *sorted(os.listdir(run)), "as the", which_run(run, old, unbroken.path), "run")
