@@ -135,7 +135,9 @@ def test_certificates_are_checked_against_certifi_and_not_the_system(server, mon
     pem, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     words = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
     words += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*words.split(), "-out", pem, "-keyout", key], check=True, capture_output=True)
+    words += f" -config own.cnf -out {pem.name} -keyout {key.name}"
+    (tmp_path / "own.cnf").write_text("[req]\ndistinguished_name = req")  # conda may have none
+    subprocess.run(words.split(), cwd=tmp_path, check=True)
     context, accept = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), server.get_request
     context.load_cert_chain(pem, key)
     server.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), ("", 0))

@@ -105,7 +105,12 @@ def test_the_runs_encoding_serves_a_file_that_is_not_utf8(pairs_file, tmp_path):
 
 @pytest.mark.parametrize(
     "row, header, guess",
-    [("{}\t{}\t{} x", "", {"columns": "1,2"}), ("{}\t{}", "en\tswa\n", {"header": "no"})],
+    [
+        ("{}\t{}\t{} x", "", {"columns": "1,2"}),
+        ("{}\t{}", "en\tswa\n", {"header": "no"}),
+        ("{}\t{}\t{} x", "darija\tdarija_ar\teng\n", {"columns": "1,2", "header": "no"}),
+        ('"{} ""x"""\t{}', "en\tswa\n", {"quotes": "text", "header": "no"}),
+    ],
 )
 def test_a_released_run_resumes_on_the_pairs_that_it_began_with(tmp_path, row, header, guess):
     data, run = tmp_path / "a.tsv", tmp_path / "run"

@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 from minitransformer.config import Config
@@ -22,11 +23,12 @@ from minitransformer.tasks.translation.task import Translation
 from minitransformer.tasks.translation.translator import Translator
 from minitransformer.tasks.translation.validation import validate
 
-EARLIER_GUESSES: list[dict[str, Any]] = [
-    {},
-    *({"columns": columns} for columns in ("1,2", "1,3", "2,3")),
-    *({name: choice} for name, choices in CHOICES.items() for choice in choices),
-]
+
+def earlier_guesses() -> list[dict[str, Any]]:
+    """Every mix of the reader's options, the simplest first."""
+    choices = {"columns": ("1,2", "1,3", "2,3"), **CHOICES}
+    mixes = product(*([(name, x) for x in (None, *choices[name])] for name in choices))
+    return sorted(({name: x for name, x in mix if x} for mix in mixes), key=len)
 
 
 class Setup:
@@ -40,7 +42,7 @@ class Setup:
     @classmethod
     def again(cls, data: Source, valid: Source | None, record: RunRecord) -> "Setup":
         """For resuming. A run with no `layout` was read by guesses that may no longer be made."""
-        for guess in EARLIER_GUESSES if "layout" not in record.task_settings else []:
+        for guess in earlier_guesses() if "layout" not in record.task_settings else []:
             with suppress(InputError):
                 options = replace(record.read_options, **guess)
                 setup = cls(data, valid, options, record.seed)
