@@ -1,6 +1,8 @@
 """A tiny run to ill-treat, and the means to."""
 
+import os
 import re
+import shutil
 
 import minitransformer as mt
 from minitransformer.runs import RunFolder
@@ -11,6 +13,19 @@ TINY = small(width=16, feed_forward=16, dropout=0.1, average=0.6, batch_tokens=3
 
 def resume(path, **options):
     return mt.train(resume=path, device="cpu", threads=1, quiet=True, **options)
+
+
+def copies_before_each_rename(run, monkeypatch):
+    """A list that fills with the folders that a crash could leave."""
+    moments, replace = [], os.replace
+
+    def copy_then_replace(draft, path):
+        lock = shutil.ignore_patterns(".lock")  # Windows lets nobody else read it
+        moments.append(shutil.copytree(run, run.parent / f"{len(moments)}", ignore=lock))
+        replace(draft, path)
+
+    monkeypatch.setattr(os, "replace", copy_then_replace)
+    return moments
 
 
 def edit_arrays(path, pattern, change):

@@ -17,7 +17,7 @@ import minitransformer as mt
 from minitransformer.files import write_whole
 from minitransformer.runs import RunFolder
 from tests.helpers import same_weights
-from tests.runs.damage import TINY, resume
+from tests.runs.damage import TINY, copies_before_each_rename, resume
 
 pytestmark = pytest.mark.usefixtures("no_report")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits and permissions")
@@ -79,15 +79,9 @@ def test_a_crash_at_any_rename_resumes_to_the_same_weights(tmp_path, monkeypatch
     # Few merges and many characters: asked for the size that it reached, BPE would learn another.
     data = tmp_path / "pairs.tsv"
     data.write_text("".join(f"word {i}\t{chr(0x4E00 + i)}\n" for i in range(60)), "utf-8")
-    run, moments, replace = tmp_path / "run", [], os.replace
-
-    def copy_then_replace(draft, path):
-        lock = shutil.ignore_patterns(".lock")  # Windows lets nobody else read it
-        moments.append(shutil.copytree(run, tmp_path / f"{len(moments)}", ignore=lock))
-        replace(draft, path)
-
+    run = tmp_path / "run"
     with monkeypatch.context() as patched:
-        patched.setattr(os, "replace", copy_then_replace)
+        moments = copies_before_each_rename(run, patched)
         patched.setattr(os, "symlink", None)  # as on a memory stick
         mt.train(data, out=run, **SHORT)
     assert len(moments) > 10

@@ -13,7 +13,7 @@ import minitransformer as mt
 from minitransformer.runs import RunFolder
 from minitransformer.training.trainer import Trainer
 from tests.helpers import same_weights
-from tests.runs.damage import TINY, resume
+from tests.runs.damage import TINY, copies_before_each_rename, resume
 from tests.runs.test_disks import Disk
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -88,15 +88,9 @@ def test_each_write_and_rename_fails_in_turn(old, other_file, unbroken, tmp_path
 
 
 def test_a_crash_before_each_rename(old, other_file, unbroken, tmp_path, monkeypatch):
-    run, moments, replace = shutil.copytree(old, tmp_path / "run"), [], os.replace
-
-    def copy_then_replace(draft, path):
-        lock = shutil.ignore_patterns(".lock")  # Windows lets nobody else read it
-        moments.append(shutil.copytree(run, tmp_path / f"{len(moments)}", ignore=lock))
-        replace(draft, path)
-
+    run = shutil.copytree(old, tmp_path / "run")
     with monkeypatch.context() as patched:
-        patched.setattr(os, "replace", copy_then_replace)
+        moments = copies_before_each_rename(run, patched)
         mt.train(other_file, out=run, overwrite=True, **NEW)
     assert {which_run(moment, old, unbroken) for moment in moments} == {"old", "new"}
     for moment in moments[::4]:  # and nothing that the crash left is in the way
