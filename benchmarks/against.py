@@ -16,7 +16,7 @@ SIDE = """
 import sys, time
 import minitransformer as mt
 from benchmarks.training import our_rounds, prepare
-from minitransformer.cli.process import keep_freed_memory
+from minitransformer.cli.main import keep_freed_memory
 from minitransformer.data import load_corpus
 
 assert mt.__file__.startswith(sys.argv[1]), "the other side's package was imported"

@@ -5,11 +5,14 @@ turns, round after round, so that a machine whose speed drifts is equally unfair
 """
 
 import multiprocessing
+import os
 import platform
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -19,7 +22,7 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from minitransformer.backend.cores import usable_cores
-from minitransformer.cli.process import keep_freed_memory
+from minitransformer.backend.memory import keep_freed_memory
 
 # Called in the new process. Each `next` does one round's work, and yields how much that was.
 Rounds = Callable[[], Iterator[float]]
@@ -51,14 +54,14 @@ def compete(contestants: Mapping[str, Contestant], rounds: int) -> dict[str, Res
     context, pipes, processes = multiprocessing.get_context("spawn"), {}, []
     for name, contestant in contestants.items():
         pipes[name], theirs = context.Pipe()
-        processes.append(context.Process(target=_serve, args=(contestant, theirs), daemon=True))
+        processes.append(context.Process(target=_serve, args=(contestant, theirs)))
         processes[-1].start()
         theirs.close()
     for pipe in pipes.values():
         pipe.recv()  # all have started, so none is importing while another is timed
     results = {name: Result() for name in contestants}
     for number in range(1 + rounds):
-        for name, pipe in pipes.items():
+        for name, pipe in list(pipes.items())[:: 1 if number % 2 else -1]:
             time.sleep(0.2)  # the last contestant's idle threads spin for a moment
             pipe.send(True)
             rate, results[name].peak_mb = pipe.recv()
@@ -74,22 +77,35 @@ def _serve(contestant: Contestant, pipe: Connection) -> None:
         keep_freed_memory()
     rounds = contestant.rounds()
     pipe.send("ready")
-    while pipe.recv():
-        started = time.perf_counter()
-        work = next(rounds)
-        pipe.send((work / (time.perf_counter() - started), peak_mb()))
+    with closing(rounds):
+        while pipe.recv():
+            started = time.perf_counter()
+            work = next(rounds)
+            pipe.send((work / (time.perf_counter() - started), peak_mb()))
 
 
 def peak_mb() -> float:
-    """The most memory that this process has had, libraries included."""
-    status = Path("/proc/self/status")
-    if status.exists():  # on Linux, getrusage would count the parent's memory as well
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024
+    """The most memory that this process has had, libraries included, and its children with it.
+
+    What they share is counted once for each of them.
+    """
+    if Path("/proc/self/status").exists():  # on Linux, getrusage would count the parent's as well
+        own = os.getpid()
+        statuses = [_text_of(path) for path in Path("/proc").glob("[0-9]*/status")]
+        family = [x for x in statuses if re.search(rf"^P?Pid:\s+{own}$", x, re.M) and "VmHWM" in x]
+        return sum(int(x.split("VmHWM:")[1].split()[0]) for x in family) / 1024
     if sys.platform == "darwin":
         import resource
 
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return float("nan")
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:  # the process has just ended
+        return ""
 
 
 def matrix_products(threads: int) -> Iterator[float]:

@@ -60,7 +60,7 @@ class Benchmark:
         if not find_spec("pytest"):
             print("pytest is not installed.")
             return False
-        names = ["stand_in"] if self.rehearsal else ["stand_in", "kernels", "ops", "step", "runs"]
+        names = ["stand_in"] + ["kernels", "ops", "step", "runs", "variants"] * (not self.rehearsal)
         words = [sys.executable, "-m", "pytest", "-q", *(f"tests/gpu/test_{n}.py" for n in names)]
         return subprocess.run(words, cwd=Path(__file__).parents[1]).returncode == 0
 

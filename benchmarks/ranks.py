@@ -8,7 +8,7 @@ from mpi4py import MPI
 
 from benchmarks.contest import machine
 from benchmarks.training import initial_model, prepare
-from minitransformer.cli.process import keep_freed_memory
+from minitransformer.backend.memory import keep_freed_memory
 from minitransformer.parallel import Workers
 from minitransformer.parallel.mpi import Ranks, run_on_ranks
 from minitransformer.tasks.translation.task import Translation

@@ -14,7 +14,7 @@ from minitransformer import Config, Transformer, seeded
 from minitransformer.backend.cores import thread_count
 from minitransformer.data import Vocabulary, load_corpus
 from minitransformer.data.batches import Batches, encode_pairs
-from minitransformer.parallel import Threads
+from minitransformer.parallel import Processes, Threads
 from minitransformer.symbols import PAD
 from minitransformer.tasks.translation.task import Translation
 from minitransformer.training import PRESETS
@@ -23,9 +23,9 @@ from minitransformer.training.trainer import Trainer, learning_rate
 
 # For each preset: the corpus, changes to the preset, and steps in a round
 SETUPS = {
-    "toy": ("phrasebook", {}, 30),
-    "quick": ("multi30k", {}, 12),
-    "tiny": ("multi30k-tok", {"accumulate": 1}, 4),
+    "toy": ("phrasebook", {}, 15),
+    "quick": ("multi30k", {}, 4),
+    "tiny": ("multi30k-tok", {"accumulate": 1}, 1),
     "base": ("multi30k-tok", {"accumulate": 1, "batch_tokens": 2048, "vocab_size": 9700}, 1),
 }
 SCHEDULE_STEPS = 1000
@@ -36,11 +36,16 @@ def initial_model(config: Config) -> Transformer:
         return Transformer(config)
 
 
-def our_rounds(config: Config, batches: Batches, steps: int, threads: int) -> Iterator[float]:
-    config = replace(config, shards=default_shards(config, threads))
+def our_rounds(
+    config: Config, batches: Batches, steps: int, cores: int, kind: type[Threads] = Processes
+) -> Iterator[float]:
+    config = replace(config, shards=default_shards(config, cores))
     task = Translation(batches, config.label_smoothing)
-    with Threads(threads) as workers:
+    with kind(cores, print) as workers:
         trainer = Trainer(initial_model(config), task, config, SCHEDULE_STEPS, workers)
+        while not workers.settled:  # in the round that warms up
+            trainer.update()
+        trainer.step = 0  # so that every side gets the same batches in each round
         while True:
             before = trainer.tokens
             for _ in range(steps):
@@ -112,7 +117,8 @@ def report(preset: str, threads: int, rounds: int) -> None:
         "PyTorch, default allocator": Contestant(theirs),
         "ours, tuned allocator": Contestant(partial(ours, threads), tuned=True),
         "PyTorch, tuned allocator": Contestant(theirs, tuned=True),
-        "ours, tuned, one thread": Contestant(partial(ours, 1), tuned=True),
+        "ours, tuned, one core": Contestant(partial(ours, 1), tuned=True),
+        "ours, tuned, on threads": Contestant(partial(ours, threads, Threads), tuned=True),
         "limit": Contestant(partial(matrix_products, threads)),
         "limit, one thread": Contestant(partial(matrix_products, 1)),
     }
@@ -120,7 +126,7 @@ def report(preset: str, threads: int, rounds: int) -> None:
     limit, limit_alone = results.pop("limit"), results.pop("limit, one thread")
     flops, cost = limit.rate, flop_per_token(config, batches)
     tokens = f"{config.accumulate} × {config.batch_tokens:,} tokens"
-    print(f"\n{preset}: {tokens} a step, {threads} threads")
+    print(f"\n{preset}: {tokens} a step, {threads} cores")
     print(f"{'':28}{'tokens/s':>10}{'of limit':>10}{'peak MB':>10}")
     for name, result in results.items():
         share = result.rate * cost / flops
@@ -132,15 +138,16 @@ def report(preset: str, threads: int, rounds: int) -> None:
         us, them = (results[f"{side}, {allocator} allocator"] for side in ("ours", "PyTorch"))
         memory = us.peak_mb / them.peak_mb
         print(f"{allocator}: {us.ratio_to(them)} PyTorch, in {memory:.2f} of its memory")
-    scaling = results["ours, tuned allocator"].ratio_to(results["ours, tuned, one thread"])
-    print(f"{threads} threads: {scaling} one thread")
+    for kind, name in (("processes", "tuned allocator"), ("threads", "tuned, on threads")):
+        scaling = results[f"ours, {name}"].ratio_to(results["ours, tuned, one core"])
+        print(f"{threads} {kind}: {scaling} one core")
     print(f"plain matrix products on them: {limit.ratio_to(limit_alone)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("presets", nargs="*", metavar="PRESET", help=f"of {', '.join(SETUPS)}")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
     print(machine())

@@ -51,7 +51,7 @@ class Config:
 
     # The loss and the update
     label_smoothing: float = key(0.1, FRACTION)
-    optimizer: str = key("adam", one_of("adam", "sgd"))
+    optimizer: str = key("adam", one_of("adam", "sgd", "muon"))
     lr: float | None = key(None, POSITIVE)  # the peak rate; the paper's if not given
     schedule: str = key("paper", one_of("paper", "linear", "cosine"))
     warmup: float = key(4000, NOT_NEGATIVE)  # steps; below 1, a share of all the steps

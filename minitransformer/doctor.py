@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from importlib import import_module, metadata
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,8 @@ PACKAGES = (
     "jupytext",
     "babel",
     "pooch",
+    "loky",
+    "cloudpickle",
 )
 
 
@@ -120,7 +122,15 @@ def _gpu(required: bool) -> Iterator[Diagnosis]:
             fault = fault_of(name, check, cupy)
         text = f"{fault}, so the slower plain code will run" if fault else "matches the plain code"
         yield Diagnosis(f"Kernel for {name}", text, is_fault=bool(fault))
+    yield _tried("Search on the GPU", lambda: _long_argmax(cupy))
     yield _tried("Model on the GPU", lambda: _small_model("cuda"))
+
+
+def _long_argmax(cupy: Any) -> str:
+    """Nothing else that we call has CuPy compile CUB's headers, which an install may lack."""
+    rows = np.random.default_rng(0).standard_normal((3, 1000), np.float32)
+    require_close("argmax", cupy.asarray(rows).argmax(axis=1), rows.argmax(axis=1))
+    return "finds the likeliest tokens"
 
 
 def _small_model(device: str) -> str:

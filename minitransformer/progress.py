@@ -46,6 +46,10 @@ def showing_progress(shown: bool = True) -> Iterator[None]:
         _shown.reset(token)
 
 
+def is_shown() -> bool:
+    return bool(_shown.get())
+
+
 def is_quiet() -> bool:
     return _shown.get() is False
 

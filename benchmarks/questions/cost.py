@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.contest import machine
 from benchmarks.questions.common import publish
 from minitransformer import plots
-from minitransformer.cli.process import keep_freed_memory
+from minitransformer.backend.memory import keep_freed_memory
 from minitransformer.models import EncoderDecoder, build_model
 from minitransformer.parallel import Threads
 from minitransformer.symbols import END

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from minitransformer.errors import InputError
 
-MOST_DEFAULT_THREADS = 8  # more would mostly queue for Python's lock
+MOST_DEFAULT_THREADS = 8  # more would cut the presets' batches into shards too small to pay
 
 
 def thread_count(wanted: int | None = None) -> int:

@@ -95,6 +95,8 @@ CATALOGUE: dict[str, Callable[[Draw], Example]] = {
     "ops.Attention": lambda x: Example(ops.Attention, x(2, 3, 6), x(2, 5, 6), x(2, 5, 6)),
     "ops.Attention masked": lambda x: Example(
         ops.Attention, x(2, 3, 6), x(2, 5, 6), x(2, 5, 6), mask=MASK),
+    "ops.SplitHeads": lambda x: Example(ops.SplitHeads, x(5, 3, 8), heads=2),
+    "ops.MergeHeads": lambda x: Example(ops.MergeHeads, x(5, 2, 3, 4)),
     "ops.LayerNorm": lambda x: Example(ops.LayerNorm, x(2, 3, 4), x(4), x(4), eps=1e-5),
     "ops.Embedding": lambda x: Example(ops.Embedding, x(6, 4), ids=IDS),
     "ops.PositionalEncoding": lambda x: Example(ops.PositionalEncoding, x(2, 3, 5), start=1),

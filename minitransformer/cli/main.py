@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+from minitransformer.backend.memory import keep_freed_memory
 from minitransformer.cli.options import note
-from minitransformer.cli.process import keep_freed_memory, use_utf8
+from minitransformer.cli.process import use_utf8
 from minitransformer.errors import InputError
 from minitransformer.progress import showing_progress
 from minitransformer.version import __version__

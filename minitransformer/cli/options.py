@@ -27,7 +27,9 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device", choices=DEVICES, default="auto", help="auto takes a GPU if one works"
     )
-    parser.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
+    parser.add_argument(
+        "--threads", type=int, metavar="N", help="cores to use; default: all, up to 8"
+    )
 
 
 def add_reading_options(parser: argparse.ArgumentParser, pairs: bool = True) -> None:

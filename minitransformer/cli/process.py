@@ -1,12 +1,7 @@
 """Settings of the whole process. The command line owns its process; the library changes none."""
 
-import ctypes
 import io
-import platform
 import sys
-
-# From glibc's malloc.h
-M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX = -1, -2, -4
 
 
 def use_utf8() -> None:
@@ -14,13 +9,3 @@ def use_utf8() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-
-
-def keep_freed_memory() -> None:
-    """Ask glibc to reuse freed arrays. Fresh memory from the system faults on each first touch."""
-    # libc_ver may open Python's executable, which from the Microsoft Store is only an alias.
-    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)  # large arrays come from the heap too,
-        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)  # which does not shrink
-        mallopt(M_TOP_PAD, 64 * 2**20)  # also keeps the heaps of threads, which are this large

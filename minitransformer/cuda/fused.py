@@ -13,8 +13,10 @@ import numpy as np
 from minitransformer import ops
 from minitransformer.backend import Array, array_module
 from minitransformer.cuda.launcher import THREADS, WARP, launch
+from minitransformer.ops.positions import sinusoids_for
 
 NO_TARGET = -(2**63)  # an ignore_index that no row has
+ROWS_IN_A_BLOCK = 128  # of layer_norm_backward_parameters
 
 
 class Fused(ops.Op):
@@ -38,8 +40,8 @@ class FusedLayerNorm(Fused, ops.LayerNorm):
         dy, x_hat, (rows, width) = contiguous(dy), self.x_hat, self.sizes
         dx, dgain, dbias = empty(dy), empty(self.gain), empty(self.gain)
         saved = (self.gain, x_hat, self.inverse_std)
-        launch("layer_norm_backward", rows * WARP, dy, *saved, dx, rows, width)
-        threads = math.ceil(width / WARP) * THREADS
+        launch("layer_norm_backward", rows * WARP, dy, *saved, dx, dgain, dbias, rows, width)
+        threads = math.ceil(width / WARP) * math.ceil(rows / ROWS_IN_A_BLOCK) * THREADS
         launch("layer_norm_backward_parameters", threads, dy, x_hat, dgain, dbias, rows, width)
         return dx, dgain, dbias
 
@@ -79,6 +81,24 @@ class FusedAttention(Fused, ops.Attention):
         arrays = (dy, q, weights, dscores, dk, dv)
         launch("attention_backward_keys", B * H * S * WARP, *arrays, *self.sizes)
         return swap_heads(dq), swap_heads(dk), swap_heads(dv)
+
+
+class FusedRotary(Fused, ops.Rotary):
+    @staticmethod
+    def takes(x: Array, *, start: int = 0) -> bool:
+        return floats(x) and x.ndim >= 3 and x.shape[-1] % 2 == 0 and start >= 0
+
+    def forward(self, x: Array, *, start: int = 0) -> Array:
+        self.table = sinusoids_for(x, start)
+        return self._turned(x, 1.0)
+
+    def backward(self, dy: Array) -> Array:
+        return self._turned(dy, -1.0)
+
+    def _turned(self, x: Array, direction: float) -> Array:
+        x, pairs = contiguous(swap_heads(x)), x.size // 2  # as attention.cu has it
+        launch("rotary", pairs, x, self.table, y := empty(x), pairs, *x.shape[-3:], direction)
+        return swap_heads(y)
 
 
 class FusedResidualDropout(Fused, ops.ResidualDropout):
@@ -189,6 +209,7 @@ def swap_heads(x: Array) -> Array:
 FUSED: dict[type[ops.Op], type[Fused]] = {
     ops.LayerNorm: FusedLayerNorm,
     ops.Attention: FusedAttention,
+    ops.Rotary: FusedRotary,
     ops.ResidualDropout: FusedResidualDropout,
     ops.Embedding: FusedEmbedding,
     ops.CrossEntropy: FusedCrossEntropy,

@@ -14,7 +14,7 @@ import numpy as np
 from minitransformer.backend import array_module
 
 WARP, THREADS = 32, 512  # threads in a warp and in a block, as in common.cuh
-FILES = ("adam", "attention", "cross_entropy", "dropout", "embedding", "layer_norm")
+FILES = ("adam", "attention", "cross_entropy", "dropout", "embedding", "layer_norm", "rotary")
 C_TYPES = {
     "bool": np.bool_,
     "float": np.float32,

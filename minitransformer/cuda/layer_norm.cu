@@ -27,12 +27,13 @@ extern "C" __global__ void layer_norm_forward(
     }
 }
 
-// One warp for each row.
+// One warp for each row. The first also zeroes dgain and dbias, which the next kernel adds to.
 extern "C" __global__ void layer_norm_backward(
     const float* dy, const float* gain, const float* x_hat, const float* inverse_std,
-    float* dx, int N, int D) {
+    float* dx, float* dgain, float* dbias, int N, int D) {
     long long row = warp_number(), first = row * D;
     if (row >= N) return;
+    for (int j = lane(); row == 0 && j < D; j += WARP) dgain[j] = dbias[j] = 0;
 
     float sum = 0, dot = 0;
     for (int j = lane(); j < D; j += WARP) {
@@ -49,14 +50,16 @@ extern "C" __global__ void layer_norm_backward(
     }
 }
 
-// One block for every 32 columns. Its warps share out the rows, and the first adds up their sums.
+// Any number of blocks for every 32 columns, so that a narrow model fills the GPU too. Their warps
+// share out the rows, and the first warp of each block adds that block's sums to the totals.
 extern "C" __global__ void layer_norm_backward_parameters(
     const float* dy, const float* x_hat, float* dgain, float* dbias, int N, int D) {
     __shared__ float gains[WARPS][WARP], biases[WARPS][WARP];
-    int j = blockIdx.x * WARP + lane(), warp = threadIdx.x / WARP;
+    int across = (D + WARP - 1) / WARP, down = gridDim.x / across;  // blocks
+    int j = blockIdx.x % across * WARP + lane(), warp = threadIdx.x / WARP;
 
     float gain = 0, bias = 0;
-    for (long long row = warp; row < N && j < D; row += WARPS) {
+    for (long long row = blockIdx.x / across * WARPS + warp; row < N && j < D; row += down * WARPS) {
         bias += dy[row * D + j];  // (6)
         gain += dy[row * D + j] * x_hat[row * D + j];  // (7)
     }
@@ -69,6 +72,6 @@ extern "C" __global__ void layer_norm_backward_parameters(
         gain += gains[other][lane()];
         bias += biases[other][lane()];
     }
-    dgain[j] = gain;
-    dbias[j] = bias;
+    atomicAdd(dgain + j, gain);
+    atomicAdd(dbias + j, bias);
 }

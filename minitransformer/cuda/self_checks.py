@@ -62,11 +62,13 @@ def check_mask(xp: Any) -> None:
 def _sample(op: type[ops.Op], random: Any) -> tuple[list[tuple[int, ...]], dict[str, Any]]:
     """Input shapes and options. The sizes are odd, and spill over a warp or a block."""
     if op is ops.LayerNorm:
-        return [(5, 7, 45), (45,), (45,)], {"eps": 0.01}
+        return [(5, 27, 45), (45,), (45,)], {"eps": 0.01}
     if op is ops.Attention:
         mask = random.random((2, 3, 4, 35)) < 0.7
         mask[0, 1, 2] = False  # a query that may attend to nothing
         return [(2, 3, 4, 33), (2, 3, 35, 33), (2, 3, 35, 33)], {"mask": mask}
+    if op is ops.Rotary:
+        return [(2, 3, 7, 34)], {"start": 2}
     if op is ops.ResidualDropout:
         return [(3, 333), (3, 333)], {"keep": 2.0 * random.integers(2, size=(3, 333))}
     if op is ops.Embedding:  # many rows for each token, so that they do collide

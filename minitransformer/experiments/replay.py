@@ -13,11 +13,10 @@ from minitransformer.autograd.modes import setting
 from minitransformer.backend import Array, on_device_of
 from minitransformer.errors import InputError, warn
 from minitransformer.nn import Module
-from minitransformer.nn.state import size_of
 from minitransformer.optim.clipping import gradient_norm
 from minitransformer.parallel.serial import Sums, Work, Workers
 from minitransformer.runs.log import Row
-from minitransformer.training.gpu import JOINED_TOKENS, JOINED_WORK, joined
+from minitransformer.training.gpu import joined, most_joined
 from minitransformer.training.trainer import Trainer
 
 MOST_MISFIT = 1e-3  # about what other masks do to the loss of `quick`; rounding does far less
@@ -28,15 +27,11 @@ class Way(NamedTuple):
     """What a step's dropout depends on, besides the seed."""
 
     mask: Callable[[Array, float], Array]
-    joins_shards: bool
+    joined_tokens: int
 
 
 def _cpu_mask(like: Array, rate: float) -> Array:
     return on_device_of(like, backend.dropout_mask(like, rate))
-
-
-# Either device can go each way. A GPU joins shards only if it takes the fused step of Adam.
-WAYS = (Way(_cpu_mask, False), Way(cuda.dropout_mask, True), Way(cuda.dropout_mask, False))
 
 
 class Replay(Workers):
@@ -45,21 +40,24 @@ class Replay(Workers):
     def __init__(self, trainer: Trainer, log: Sequence[Row]) -> None:
         self.trainer, self.workers = trainer, trainer.workers
         self.rows = {row["step"]: row for row in log}
-        self.way, self.worst = WAYS[0], 0.0
+        # Either device can go each way. How a GPU joins shards depends on its step and its size.
+        limits = (most_joined(trainer.model, trainer.config, large) for large in (False, True))
+        on_gpu = [Way(cuda.dropout_mask, tokens) for tokens in dict.fromkeys([*limits, 0])]
+        self.ways = [Way(_cpu_mask, 0), *on_gpu]
+        self.way, self.worst = self.ways[0], 0.0
 
     def gradients(self, work: Work, model: Module, task: Any, shards: Sequence[Any]) -> Sums:
         step, tokens = self.trainer.step + 1, sum(shard.batch.tokens for shard in shards)
         row = self.rows.get(step, {})  # with no row, the way of the step before goes unchallenged
 
         def attempt(way: Way) -> tuple[float, Way, Sums]:
-            most = min(JOINED_TOKENS, JOINED_WORK // size_of(model)) if way.joins_shards else 0
             with setting(dispatch.mask_maker, way.mask):
-                sums = self.workers.gradients(work, model, task, joined(shards, most))
+                sums = self.workers.gradients(work, model, task, joined(shards, way.joined_tokens))
             return _misfit(sums, tokens, row), way, sums
 
         misfit, _, sums = attempt(self.way)
         if misfit > min(2 * self.worst, MOST_MISFIT):  # rounding creeps, but new masks jump
-            best = min((attempt(way) for way in WAYS if way != self.way), key=lambda x: x[0])
+            best = min((attempt(way) for way in self.ways if way != self.way), key=lambda x: x[0])
             # Once rounding has crept in, wrong masks can come a little nearer by chance.
             if best[0] * (10 if self.worst else 1) < misfit:
                 misfit, self.way, sums = best

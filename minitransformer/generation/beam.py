@@ -62,28 +62,31 @@ def beam_search(
 def _best_extensions(
     logits: Array, so_far: np.ndarray, banned: set, beam: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Log-probability, parent and token of each sentence's `beam` best extensions, each (B, W')."""
-    xp, vocab_size = array_module(logits), logits.shape[-1]
-    totals = logits - row_max(logits)  # (B, W, V)
-    log_total = xp.log(row_sum(xp.exp(totals)))
-    totals += on_device_of(logits, so_far[:, :, None], logits.dtype) - log_total
-    for token in banned:
-        totals[:, :, token] = -np.inf
-    values, places = _take_largest(totals.reshape(len(totals), -1), beam)
-    parents, tokens = np.divmod(places, vocab_size)
-    return values, parents, tokens
+    """Log-probability, parent and token of each sentence's `beam` best extensions, each (B, W').
 
-
-def _take_largest(rows: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Values and places of each row's `count` largest entries, on the host. It overwrites `rows`.
-
-    For a small count, striking out the maximum again and again is faster than a partial sort.
+    Each hypothesis offers its best token. The best offer is taken and struck out, and only that
+    hypothesis looks for another. For a small beam, that is far faster than a partial sort.
     """
-    xp = array_module(rows)
-    each_row, found = xp.arange(len(rows)), xp.empty((2, len(rows), min(count, rows.shape[1])))
+    xp, (B, W, V) = array_module(logits), logits.shape
+    offsets = on_device_of(logits, so_far, logits.dtype) - _log_sum_exp(logits)  # (B, W)
+    for token in banned:
+        logits[:, :, token] = -np.inf  # the logits are ours to overwrite
+    sentences, found = xp.arange(B), xp.empty((3, B, min(beam, W * V)))
+    tokens = logits.argmax(axis=-1)  # (B, W)
+    offers = offsets + logits[sentences[:, None], xp.arange(W), tokens]
     for rank in range(found.shape[-1]):
-        places = rows.argmax(axis=1)
-        found[0, :, rank], found[1, :, rank] = rows[each_row, places], places
-        rows[each_row, places] = -np.inf
-    values, places = to_host(found)  # the step's only download from a GPU
-    return values, places.astype(int)
+        parents = offers.argmax(axis=1)
+        at = (sentences, parents)
+        found[0, :, rank], found[1, :, rank], found[2, :, rank] = offers[at], parents, tokens[at]
+        logits[(*at, tokens[at])] = -np.inf
+        tokens[at] = logits[at].argmax(axis=-1)
+        offers[at] = offsets[at] + logits[(*at, tokens[at])]
+    values, parents, tokens = to_host(found)  # the step's only download from a GPU
+    return values, parents.astype(int), tokens.astype(int)
+
+
+def _log_sum_exp(logits: Array) -> Array:
+    """(B, W, V) -> (B, W). A token's log-probability is its logit less this."""
+    xp, largest = array_module(logits), row_max(logits)
+    shifted = logits - largest
+    return (largest + xp.log(row_sum(xp.exp(shifted, out=shifted))))[..., 0]

@@ -1,6 +1,7 @@
 """Multi-head attention (section 3.2.2). Derivation: docs/derivations/multi-head.md."""
 
-from minitransformer.autograd import Tensor
+from minitransformer import ops
+from minitransformer.autograd import Tensor, apply
 from minitransformer.backend import Array
 from minitransformer.errors import InputError
 from minitransformer.nn import functional as F
@@ -50,10 +51,8 @@ class MultiHeadAttention(Module):
 
     def split_heads(self, x: Tensor) -> Tensor:
         """(B, T, H K) -> (B, H, T, K)"""
-        x = x.reshape(*x.shape[:-1], self.heads, -1)  # (B, T, H, K)
-        return x.swapaxes(-2, -3)  # (3)
+        return apply(ops.SplitHeads, x, heads=self.heads)  # (3)
 
     def merge_heads(self, x: Tensor) -> Tensor:
         """(B, H, T, K) -> (B, T, H K)"""
-        x = x.swapaxes(-2, -3)  # (B, T, H, K)
-        return x.reshape(*x.shape[:-2], -1)  # (5)
+        return apply(ops.MergeHeads, x)  # (5)

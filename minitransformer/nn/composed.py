@@ -13,6 +13,7 @@ from minitransformer.autograd.dispatch import COMPOSED, Composed
 from minitransformer.backend import Array, array_module
 from minitransformer.ops.activations import A, B
 from minitransformer.ops.cross_entropy import counted_rows
+from minitransformer.ops.heads import merged, split
 from minitransformer.ops.learned_positions import table_rows
 from minitransformer.ops.positions import sinusoids_for
 from minitransformer.ops.rows import row_max
@@ -174,6 +175,8 @@ COMPOSED |= {
         attention,
         (ops.Transpose, ops.MatMul, ops.Divide, ops.MaskedFill, ops.Softmax, ops.Multiply),
     ),
+    ops.SplitHeads: Composed(split, (ops.Reshape, ops.Transpose)),  # these two take tensors too
+    ops.MergeHeads: Composed(merged, (ops.Reshape, ops.Transpose)),
     ops.LayerNorm: Composed(layer_norm, (*_ARITHMETIC, ops.Add, ops.Power)),
     ops.Embedding: Composed(embedding, (ops.Index,)),
     ops.PositionalEncoding: Composed(positional_encoding, (ops.Multiply, ops.Add)),

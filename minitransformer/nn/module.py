@@ -85,14 +85,15 @@ class Module(HasState, metaclass=Replaceable):
 
 def walk(value: object, name: str = "", seen: set[int] | None = None) -> Iterator[tuple[str, Any]]:
     """`value` and all that it holds, each object once, with dotted names."""
-    seen = set() if seen is None else seen
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    yield name, value
-    children = vars(value) if isinstance(value, Module) else value
-    if isinstance(children, list | tuple):
-        children = dict(enumerate(children))
-    if isinstance(children, dict):
-        for key, child in children.items():
-            yield from walk(child, f"{name}.{key}" if name else str(key), seen)
+    seen, stack = set() if seen is None else seen, [(name, value)]
+    while stack:
+        name, value = stack.pop()
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        yield name, value
+        children = vars(value) if isinstance(value, Module) else value
+        if isinstance(children, (list, tuple)):
+            children = dict(enumerate(children))
+        if isinstance(children, dict):
+            stack += [(f"{name}.{k}" if name else str(k), x) for k, x in children.items()][::-1]

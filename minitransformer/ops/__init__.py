@@ -20,6 +20,7 @@ from minitransformer.ops.cross_entropy import CrossEntropy
 from minitransformer.ops.dropout import Dropout, ResidualDropout
 from minitransformer.ops.embedding import Embedding
 from minitransformer.ops.gru import GRU
+from minitransformer.ops.heads import MergeHeads, SplitHeads
 from minitransformer.ops.layer_norm import LayerNorm
 from minitransformer.ops.learned_positions import LearnedFrequencies, LearnedPositions
 from minitransformer.ops.linear import Linear
@@ -58,6 +59,7 @@ __all__ = [
     "MaskedFill",
     "MatMul",
     "Max",
+    "MergeHeads",
     "Multiply",
     "Op",
     "PositionalEncoding",
@@ -70,6 +72,7 @@ __all__ = [
     "Sigmoid",
     "Sin",
     "Softmax",
+    "SplitHeads",
     "Subtract",
     "Sum",
     "Tanh",

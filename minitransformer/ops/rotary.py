@@ -11,15 +11,14 @@ class Rotary(Op):
 
     def forward(self, x: Array, *, start: int = 0) -> Array:
         table = sinusoids_for(x, start)  # (1) (T, K)
-        self.sin, self.cos = table[:, 0::2], table[:, 1::2]
-        return turned(x, self.cos, self.sin)  # (2), (3)
+        self.turn = table[:, 1::2] + 1j * table[:, 0::2]  # cos θ + i sin θ
+        return turned(x, self.turn)  # (2), (3)
 
     def backward(self, dy: Array) -> Array:
-        return turned(dy, self.cos, -self.sin)  # (5), (6) the same turn, backwards
+        return turned(dy, self.turn.conj())  # (5), (6) the same turn, backwards
 
 
-def turned(x: Array, cos: Array, sin: Array) -> Array:
-    even, odd, y = x[..., 0::2], x[..., 1::2], array_module(x).empty_like(x)
-    y[..., 0::2] = even * cos - odd * sin
-    y[..., 1::2] = even * sin + odd * cos
-    return y
+def turned(x: Array, turn: Array) -> Array:
+    """Two neighbouring columns, read as one complex number, turn in a single multiplication."""
+    pairs = array_module(x).ascontiguousarray(x, turn.real.dtype).view(turn.dtype)
+    return (pairs * turn).view(turn.real.dtype)

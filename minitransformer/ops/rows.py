@@ -6,6 +6,7 @@ to reduce many short rows, and a Transformer does little else between its matrix
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def row_sum(x: Array) -> Array:
     """x.sum(axis=-1, keepdims=True), as a product with a vector of ones."""
     if array_module(x) is not np:
         return x.sum(axis=-1, keepdims=True)
-    return (as_rows(x) @ _ones(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
+    return (as_rows(x) @ _ones(np, x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
 
 
 def row_mean(x: Array) -> Array:
@@ -47,10 +48,8 @@ def row_max(x: Array) -> Array:
 
 def sum_of_rows(x: Array) -> Array:
     """as_rows(x).sum(axis=0), as a product with a vector of ones: (..., D) -> (D,)."""
-    rows = as_rows(x)
-    if array_module(x) is not np:
-        return rows.sum(axis=0)
-    return _ones(len(rows), x.dtype) @ rows
+    rows = as_rows(x)  # CuPy's own sum would keep only a few of a GPU's multiprocessors busy
+    return _ones(array_module(x), len(rows), x.dtype) @ rows
 
 
 def scatter_add_rows(rows: Array, ids: Array, count: int) -> Array:
@@ -78,5 +77,5 @@ def matmul_like(like: Array, a: Array, b: Array) -> Array:
 
 
 @lru_cache(maxsize=64)
-def _ones(length: int, dtype: np.dtype) -> np.ndarray:
-    return np.ones(length, dtype)
+def _ones(xp: Any, length: int, dtype: np.dtype) -> Array:
+    return xp.ones(length, dtype)

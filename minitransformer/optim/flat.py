@@ -2,23 +2,27 @@
 
 The weights are laid end to end in one array, and each parameter becomes a view of its stretch.
 So do Adam's two averages, which keeps `state_dict` as it is: a run can move between devices.
+Muon's matrices come last, sorted by shape, so that all those of one shape take their step at once.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from minitransformer.autograd import Tensor
-from minitransformer.backend import Array, array_module
+from minitransformer.backend import Array, Shape, array_module
 from minitransformer.cuda.choice import usable
 from minitransformer.cuda.fused import empty, floats
 from minitransformer.cuda.launcher import THREADS, launch
 from minitransformer.cuda.self_checks import require_close
 from minitransformer.optim.base import Optimizer
 from minitransformer.optim.clipping import clip_grad_norm_
+from minitransformer.optim.muon import Muon
 from minitransformer.optim.optimizers import Adam
+from minitransformer.optim.state import state_names
 
 MOST_BLOCKS = 1024  # that share the gradient's length between them; enough to fill any GPU
 
@@ -28,9 +32,18 @@ class FlatAdam:
 
     def __init__(self, adam: Any) -> None:
         self.adam, self.xp = adam, array_module(adam.params[0].data)
-        # Matrices go first, so that weight decay applies up to one place in the array.
-        self.order = sorted(range(len(adam.params)), key=lambda i: adam.params[i].ndim < 2)
-        self.decayed = sum(param.data.size for param in adam.params if param.ndim >= 2)
+        self.names = [state_names(adam, param) or () for param in adam.params]
+        # Adam's matrices go first, so that weight decay applies up to one place in the array.
+        kinds = [
+            (2, *param.shape) if "velocity" in names else (int(param.ndim < 2),)
+            for param, names in zip(adam.params, self.names, strict=True)
+        ]
+        self.order, sizes = sorted(range(len(kinds)), key=kinds.__getitem__), Counter[Shape]()
+        for index in self.order:
+            sizes[kinds[index]] += adam.params[index].data.size
+        self.decayed = sizes.pop((0,), 0)
+        self.adams_end = self.decayed + sizes.pop((1,), 0)
+        self.stacks = {kind[1:]: size for kind, size in sizes.items()}  # Muon's, by their shape
         self.stopped = self.xp.zeros(1, bool)  # set, on the GPU, by a step that is not finite
         self._views: list[Array] = []
 
@@ -38,7 +51,7 @@ class FlatAdam:
     def takes(optimizer: Optimizer) -> bool:
         """The kernels retrace our own Adam, so they cannot stand in for one that a user wrote."""
         weights = [param.data for param in optimizer.params]
-        fits = type(optimizer) is Adam and floats(*weights)
+        fits = type(optimizer) in (Adam, Muon) and floats(*weights)
         return fits and usable("Adam", check_flat_adam, weights[0])
 
     def flattened(self, gradients: Sequence[Array]) -> Array:
@@ -67,13 +80,28 @@ class FlatAdam:
         eps, step_size = adam.eps * root_share, adam.lr * root_share / mean_share
         numbers = (share, clip, 1 - beta1, 1 - beta2, eps, step_size, adam.lr * adam.weight_decay)
         arrays = (self.weight, self.mean, self.square, grad, measures, self.stopped)
-        launch("adam_update", size, *arrays, size, self.decayed, *map(float, numbers))
+        end = self.adams_end
+        launch("adam_update", end, *arrays, end, self.decayed, *map(float, numbers))
+        if self.stacks:
+            factor = share * clip / self.xp.maximum(measures[1], clip) if clip else share
+            self._step_muon(grad, factor)
         return measures
 
-    def _arrays(self) -> list[Array | None]:
-        """Each parameter's weight, mean and square, as the model and the optimiser hold them."""
+    def _step_muon(self, grad: Array, factor: Array) -> None:
+        start = self.adams_end
+        for shape, size in self.stacks.items():
+            rows = (self.weight, grad, self.mean)
+            weight, gradient, velocity = (x[start : start + size].reshape(-1, *shape) for x in rows)
+            state = {"velocity": velocity}
+            moved = self.adam._matrix_update(weight, factor * gradient, state)
+            weight[...] = self.xp.where(self.stopped, weight, moved)
+            velocity[...] = self.xp.where(self.stopped, velocity, state["velocity"])
+            start += size
+
+    def _arrays(self) -> list[Array]:
+        """Each parameter's weight and state, as the model and the optimiser hold them."""
         pairs = zip(self.adam.params, self.adam.state, strict=True)
-        return [x for p, state in pairs for x in (p.data, state.get("mean"), state.get("square"))]
+        return [x for param, state in pairs for x in (param.data, *state.values())]
 
     def _lay_end_to_end(self) -> None:
         adam, start = self.adam, 0
@@ -82,11 +110,13 @@ class FlatAdam:
         for index in self.order:
             param, state = adam.params[index], adam.state[index]
             stretch = slice(start, start + param.data.size)
-            weight, mean, square = (buffer[stretch].reshape(param.shape) for buffer in buffers)
+            weight, *views = (buffer[stretch].reshape(param.shape) for buffer in buffers)
             weight[...] = param.data
-            if state:
-                mean[...], square[...] = state["mean"], state["square"]
-            param.data, state["mean"], state["square"] = weight, mean, square
+            param.data = weight
+            for name, view in zip(self.names[index], views, strict=False):
+                if name in state:
+                    view[...] = state[name]
+                state[name] = view
             start = stretch.stop
         self.weight, self.mean, self.square = buffers
         self._views = self._arrays()

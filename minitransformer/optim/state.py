@@ -50,15 +50,16 @@ def fitting_states(optimizer: Any, arrays: Mapping[str, np.ndarray]) -> list[dic
     skipped = arrays.get("skipped", np.zeros(len(states), int))
     if skipped.shape != (len(states),) or not np.all((skipped >= 0) & (skipped <= arrays["steps"])):
         raise misfit("skipped", f"is not a count for each of {len(states)} parameters")
-    names = vars(type(optimizer)).get("state_names")  # a user's optimiser may keep anything
+    known = {str(i): state_names(optimizer, param) for i, param in enumerate(optimizer.params)}
     for key in (key for key in arrays if key not in ("steps", "skipped")):
         index, _, name = key.partition(".")
+        names = known.get(index, known["0"])
         if index in states and (names is None or name in names):
             states[index][name] = arrays[key]
         elif names is not None or index.isdigit():
             raise misfit(key, "has no place in it")
     for (index, state), param in zip(states.items(), optimizer.params, strict=True):
-        for name in names if names and state else ():
+        for name in (known[index] or ()) if state else ():
             if name not in state:
                 raise misfit(f"{index}.{name}", "is missing")
             if (shape := state[name].shape) != param.shape:
@@ -67,3 +68,11 @@ def fitting_states(optimizer: Any, arrays: Mapping[str, np.ndarray]) -> list[dic
         if shapes and param.shape not in shapes:
             warn(f"The state of parameter {index} has another shape. Is it another model's?")
     return list(states.values())
+
+
+def state_names(optimizer: Any, param: Any) -> tuple[str, ...] | None:
+    """What an optimiser of ours keeps for a parameter. None for a user's: it may keep anything."""
+    own = vars(type(optimizer))  # a subclass inherits neither
+    if "_state_names_for" in own:
+        return optimizer._state_names_for(param)
+    return own.get("state_names")

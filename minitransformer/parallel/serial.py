@@ -6,6 +6,7 @@ from typing import Any
 
 from minitransformer.backend import Array
 from minitransformer.nn import Module
+from minitransformer.optim import Optimizer
 
 Sums = list[Array]  # a loss, and then each parameter's gradient, or None if it got none
 Work = Callable[[Module, Any, Any], Sums]  # of a model, a task and a shard
@@ -14,11 +15,21 @@ Work = Callable[[Module, Any, Any], Sums]  # of a model, a task and a shard
 class Workers:
     """Subclasses do the same work elsewhere."""
 
-    processes = 1
+    processes = 1  # of MPI
+    settled = True  # whether steps are as fast as they are going to be
 
     def gradients(self, work: Work, model: Module, task: Any, shards: Sequence[Any]) -> Sums:
         """The sum of `work` over the shards."""
         return summed(map(partial(work, model, task), shards))
+
+    def mean_gradients(
+        self, work: Work, model: Module, task: Any, shards: Sequence[Any], tokens: int
+    ) -> Sums:
+        totals = self.gradients(work, model, task, shards)
+        return [None if total is None else total / tokens for total in totals]
+
+    def step(self, optimizer: Optimizer) -> None:
+        optimizer.step()
 
 
 def summed(results: Iterable[Sums]) -> Sums:

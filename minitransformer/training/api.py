@@ -14,7 +14,7 @@ from minitransformer.data import ReadOptions
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError
 from minitransformer.nn.state import size_of
-from minitransformer.parallel import Threads
+from minitransformer.parallel import Processes, Threads
 from minitransformer.progress import showing_progress
 from minitransformer.runs import RunFolder
 from minitransformer.runs.folder import REPORT, VALID
@@ -72,7 +72,7 @@ def train(
     save_every = checked("--save-every", save_every, NOT_NEGATIVE)
     stop_after = None if stop_after is None else checked("--stop-after", stop_after, COUNT)
     chosen, progress = choose_device(device), Progress(quiet)
-    workers = workers or Threads(thread_count(threads), progress.note)
+    workers = workers or Processes(thread_count(threads), progress.note)
     reading = _given(
         encoding=encoding,
         columns=columns,
@@ -196,7 +196,7 @@ def _introduction(
         f"Model:  {record.preset}, {size_of(plan.model):,} parameters"
         + "".join(f", {name}" for name in record.custom_parts.values()),
         f"Device: {device.description}"
-        + (f", {workers.count} thread(s)" if device.name == "cpu" else "")
+        + (f", {workers.count} core(s)" if device.name == "cpu" else "")
         + (", TF32" if device.name == "cuda" and tf32 and has_tf32() else ""),
         f"Run:    {folder.path}, {record.steps:,} steps ({epochs:,.1f} epochs)",
     ]

@@ -109,7 +109,7 @@ def _grouped(arrays: Arrays) -> list[Arrays]:
 
 def _require_optimizer_state(state: Arrays, trainer: Trainer) -> None:
     optimizer = trainer.optimizer
-    if type(optimizer) not in (optim.Adam, optim.SGD):
+    if type(optimizer) not in (optim.Adam, optim.Muon, optim.SGD):
         return  # a user's own optimiser may keep anything
     steps = state.get("steps")
     if steps is None or steps.size != 1 or steps.item() != trainer.step:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from minitransformer.backend import Array, array_module, device_of, to_host
-from minitransformer.backend.devices import when_out_of_memory
+from minitransformer.backend.devices import import_cupy, when_out_of_memory
 from minitransformer.config import Config
 from minitransformer.nn import Module
 from minitransformer.nn.state import size_of
@@ -26,20 +26,18 @@ from minitransformer.training.trainer import Trainer, Update
 
 BURST_SECONDS = 0.25  # of steps, between two looks at their losses
 
-# Batches run as one while that stays within both of these. For so little work, launching the
-# kernels takes longer than running them, and the memory that it needs is small.
-JOINED_TOKENS = 4096
-JOINED_WORK = 10**10  # tokens × parameters
+LARGE_GPU = 7 * 2**30  # bytes of memory
 
 
 class GpuTrainer(Trainer):
-    """With SGD, a user's own Adam or several MPI ranks, it takes the plain step, which waits."""
+    """With SGD, a user's optimiser or several MPI ranks, it takes the plain step, which waits."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         fused = self.workers.processes == 1 and FlatAdam.takes(self.optimizer)
         self.flat: Any = FlatAdam(self.optimizer) if fused else None
-        self.joined_tokens = min(JOINED_TOKENS, JOINED_WORK // size_of(self.model)) if fused else 0
+        is_large = import_cupy().cuda.runtime.memGetInfo()[1] >= LARGE_GPU
+        self.joined_tokens = most_joined(self.model, self.config, is_large) if fused else 0
 
     def updates(self, last_step: int) -> Iterator[Update]:
         """Take a few steps, up to `last_step`, and then fetch all their losses in one download."""
@@ -87,6 +85,17 @@ def open_trainer(
     kind = GpuTrainer if device_of(model.parameters()[0].data) == "cuda" else Trainer
     with workers, when_out_of_memory(_memory_advice(config)):
         yield kind(model, task, config, steps, workers, seed)
+
+
+def most_joined(model: Module, config: Config, on_large_gpu: bool) -> int:
+    """Up to how many tokens, padding included, the batches of a step run as one.
+
+    While tokens × parameters is small, launching the kernels takes longer than running them. The
+    larger limit follows batch_tokens, so that lowering that always saves memory.
+    """
+    small = min(4096, 10**10 // size_of(model))
+    large = min(8 * config.batch_tokens, 10**11 // size_of(model))
+    return max(small, large) if on_large_gpu else small
 
 
 def joined(shards: Sequence[Shard], most_tokens: int) -> list[Shard]:

@@ -177,11 +177,14 @@ def _steps_that_fit(
     """Time a few updates of a throwaway model. The schedule needs its length in advance."""
     model = _initial_model(config, seed).to(device)
     with open_trainer(model, task, config, 10**6, workers, seed) as trainer:
-        float(trainer.update().loss)  # the first is slow
-        started, probe = time.perf_counter(), min(3.0, minutes * 60 / 10)
-        while trainer.step < 3 or time.perf_counter() - started < probe:
+        probe = min(3.0, minutes * 60 / 10)
+        given_up = time.perf_counter() + 2 * probe
+        while not trainer.step or (not workers.settled and time.perf_counter() < given_up):
+            float(trainer.update().loss)  # the first is slow, and so are those before processes
+        started, first = time.perf_counter(), trainer.step
+        while trainer.step < first + 2 or time.perf_counter() - started < probe:
             float(trainer.update().loss)
-        seconds_per_step = (time.perf_counter() - started) / (trainer.step - 1)
+        seconds_per_step = (time.perf_counter() - started) / (trainer.step - first)
     return max(1, int(0.95 * minutes * 60 / seconds_per_step))  # the rest is for validation
 
 

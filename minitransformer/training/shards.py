@@ -11,7 +11,7 @@ from minitransformer.config import Config
 from minitransformer.tasks import Examples
 
 LARGEST_SHARD = 2048  # tokens; more take more memory, and gain no speed
-SMALLEST_SHARD = 32_768  # tokens × width; with less, threads mostly wait for Python's lock
+SMALLEST_SHARD = 16_384  # tokens × width; with less, a shard's time is mostly Python's
 
 
 class Shard(NamedTuple):

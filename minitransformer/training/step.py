@@ -29,13 +29,12 @@ def train_step(
     workers: Workers,
 ) -> tuple[Array, Array]:
     """Move the weights against the gradient. Returns the loss, and the gradient's norm."""
-    totals = workers.gradients(loss_and_gradients, model, task, shards)
     tokens = sum(shard.batch.tokens for shard in shards)  # each counts the same in any shard
-    loss, *gradients = [None if total is None else total / tokens for total in totals]
+    loss, *gradients = workers.mean_gradients(loss_and_gradients, model, task, shards, tokens)
     for parameter, gradient in zip(model.parameters(), gradients, strict=True):
         parameter.grad = gradient
     norm = clip_grad_norm_(optimizer.params, clip or math.inf)  # clip
     if math.isfinite(loss + norm):
-        optimizer.step()  # update
+        workers.step(optimizer)  # update: optimizer.step(), which processes share out
     optimizer.zero_grad()
     return loss, norm

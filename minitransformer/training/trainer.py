@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -87,8 +87,15 @@ def make_optimizer(model: Module, config: Config) -> optim.Optimizer:
     decay = {"weight_decay": config.weight_decay} if config.weight_decay else {}
     if config.optimizer == "sgd":
         return optim.SGD(model.parameters(), lr=0.0, momentum=config.beta1, **decay)
-    betas = (config.beta1, config.beta2)
-    return optim.Adam(model.parameters(), lr=0.0, betas=betas, eps=config.adam_eps, **decay)
+    adam: dict[str, Any] = {"betas": (config.beta1, config.beta2), "eps": config.adam_eps, **decay}
+    if config.optimizer == "adam":
+        return optim.Adam(model.parameters(), lr=0.0, **adam)
+    # Muon is not for tables of rows to look up. A group for each parameter keeps their order.
+    groups = [
+        {"params": [parameter], "use_muon": not name.startswith(("embedding.", "positions."))}
+        for name, parameter in model.named_parameters()
+    ]
+    return optim.Muon(groups, lr=0.0, **adam)
 
 
 def learning_rate(config: Config, step: int, steps: int) -> float:

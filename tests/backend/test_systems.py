@@ -10,7 +10,7 @@ import pytest
 
 import minitransformer as mt
 from minitransformer import backend
-from minitransformer.cli.process import keep_freed_memory
+from minitransformer.backend.memory import keep_freed_memory
 
 
 @pytest.mark.parametrize("system", ["win32", "darwin", "linux"])

@@ -29,7 +29,8 @@ def test_with_a_gpu_it_checks_each_kernel(kernels, capsys):
     status, found, last = run_doctor(capsys)
     assert (status, last) == (0, "ready to train on the GPU.")
     checked = [text for subject, text in found.items() if subject.startswith("Kernel")]
-    assert checked == ["matches the plain code"] * 8 and "GiB free" in found["GPU"]
+    assert checked == ["matches the plain code"] * 9 and "GiB free" in found["GPU"]
+    assert found["Search on the GPU"] == "finds the likeliest tokens"
 
 
 def test_a_faulty_kernel_is_named(compiler, plant, capsys):

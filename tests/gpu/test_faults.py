@@ -25,6 +25,10 @@ FAULTS = [
     fault("does not compile", "LayerNorm", "float mean =", "mean =", marks=()),
     fault("no path through the mean", "LayerNorm", "dx_hat - through_mean", "dx_hat", marks=()),
     fault("no barrier before the totals", "LayerNorm", "bias;\n    __syncthreads();", "bias;"),
+    fault("totals that start at random", "LayerNorm", "dgain[j] = dbias[j] = 0", "dgain[j] = 0"),
+    fault("one block's sum only", "LayerNorm", "atomicAdd(dgain + j, gain)", "dgain[j] = gain"),
+    fault("turns forwards going back", "Rotary", "direction * angle[0]", "angle[0]"),
+    fault("heads taken for positions", "Rotary", "i / K / H % T", "i / K % T"),
     fault("no eps", "LayerNorm", "/ D + eps", "/ D"),
     fault(
         "a shuffle too few",

@@ -52,6 +52,15 @@ def test_layer_norm(kernels, width):
     compare(kernels, ops.LayerNorm, normal(3, 7, width), normal(width), 1 - normal(width), eps=1e-5)
 
 
+def test_layer_norm_with_rows_for_several_blocks(kernels):
+    compare(kernels, ops.LayerNorm, normal(300, 33), normal(33), 1 - normal(33))
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 5, 2), (2, 1, 7, 34), (3, 1, 128), (2, 2, 3, 4, 6)])
+def test_rotary(kernels, shape):
+    compare(kernels, ops.Rotary, normal(*shape), start=3)
+
+
 def test_layer_norm_far_from_zero(kernels):
     y, *_ = compare(kernels, ops.LayerNorm, np.array([2.0, 4, 6]) + 10_000, np.ones(3), np.zeros(3))
     np.testing.assert_allclose(y, [-1.2247, 0, 1.2247], atol=1e-4)

@@ -20,6 +20,8 @@ CASES = {  # the shapes of the inputs, and the options
     ops.Sum: ([(2, 3, 4)], {"axis": (0, 2)}),
     ops.Max: ([(2, 3, 4)], {"axis": 1}),
     ops.Reshape: ([(3, 4)], {"shape": (2, 6)}),
+    ops.SplitHeads: ([(5, 3, 8)], {"heads": 2}),
+    ops.MergeHeads: ([(5, 2, 3, 4)], {}),
     ops.Transpose: ([(2, 3, 4)], {"axes": (0, -1, 1)}),
     ops.Index: ([(3, 4)], {"key": (np.array([2, 0, 2]), slice(1, None))}),
     ops.Concatenate: ([(3, 4), (3, 2)], {"axis": -1}),

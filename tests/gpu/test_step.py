@@ -5,19 +5,22 @@ import pytest
 
 import minitransformer as mt
 from benchmarks.gpu_counts import count_step
+from benchmarks.training import prepare
 from minitransformer import cuda, nn, ops, optim
 from minitransformer.autograd import Watcher, dispatch, watch
 from minitransformer.backend import to_host
 from minitransformer.cuda import masks
 from minitransformer.data.batches import Batch
 from minitransformer.parallel import Workers
+from minitransformer.progress import showing_progress
 from minitransformer.tasks.translation.task import Translation
 from minitransformer.training import PRESETS
-from minitransformer.training.gpu import GpuTrainer, joined
+from minitransformer.training.gpu import GpuTrainer, joined, most_joined
 from minitransformer.training.shards import Shard
 from minitransformer.training.trainer import DivergedError, Trainer
 from tests.gpu.helpers import assert_close, new_model, random_batches, small_config
-from tests.gpu.stand_in import device
+from tests.gpu.stand_in import device, installed
+from tests.helpers import needs_multi30k
 
 
 def new_trainer(where, **settings):
@@ -49,7 +52,13 @@ class Names(Watcher):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"norm": "pre", "clip": 0.5, "weight_decay": 0.3, "shards": 2}, {"optimizer": "sgd"}],
+    [
+        {},
+        {"norm": "pre", "clip": 0.5, "weight_decay": 0.3, "shards": 2},
+        {"optimizer": "sgd"},
+        {"optimizer": "muon", "positions": "rotary", "clip": 0.5, "weight_decay": 0.3},
+        {"optimizer": "muon"},
+    ],
     ids=str,
 )
 def test_steps_match_the_cpu(each_path, settings):
@@ -116,8 +125,9 @@ def test_a_parameter_without_a_gradient_is_left_alone(kernels):
     assert_same(history(ours), history(theirs))
 
 
-def test_weights_and_averages_loaded_between_steps_are_used(kernels):
-    ours, theirs = new_trainer("cuda"), new_trainer("cpu")
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_weights_and_averages_loaded_between_steps_are_used(kernels, optimizer):
+    ours, theirs = (new_trainer(where, optimizer=optimizer) for where in ("cuda", "cpu"))
     ours.update()
     history(theirs, steps=2)
     ours.model.load_state_dict(theirs.model.state_dict())
@@ -126,8 +136,9 @@ def test_weights_and_averages_loaded_between_steps_are_used(kernels):
     assert_same(history(ours), history(theirs))
 
 
-def test_no_update_follows_one_that_is_not_finite(kernels, monkeypatch):
-    trainer, twin = new_trainer("cuda"), new_trainer("cuda")
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_no_update_follows_one_that_is_not_finite(kernels, monkeypatch, optimizer):
+    trainer, twin = (new_trainer("cuda", optimizer=optimizer) for _ in range(2))
     poisoned, loss = trainer._shards_of(3)[0].batch.source, trainer.model.loss
 
     def poisoned_loss(source, *rest):
@@ -157,9 +168,15 @@ def test_a_burst_of_steps_waits_once(compiler, stand_in, monkeypatch):
 @pytest.mark.parametrize("dropout", [0.3, pytest.param(0.0, marks=pytest.mark.slow)])
 def test_a_step_of_tiny_has_no_wait_and_at_most_half_the_work_of_the_plain_path(compiler, dropout):
     config = PRESETS["tiny"].config.with_settings({"dropout": dropout, "vocab_size": 50})
-    plain, fused = count_step(config, fused=False), count_step(config, fused=True)
+    plain, fused = (count_step(config, fused, joins=False) for fused in (False, True))
     assert fused.waits == 0 and plain.launches == 0 < fused.launches
     assert fused.calls + fused.launches <= plain.calls / 2
+
+
+@pytest.mark.parametrize("preset", ["tiny", "modern"])
+def test_a_joined_step_makes_at_most_700_calls_and_launches(compiler, preset):
+    counts = count_step(PRESETS[preset].config.with_settings({"vocab_size": 50}), fused=True)
+    assert counts.waits == 0 and counts.calls + counts.launches <= 700
 
 
 def test_shards_are_joined_up_to_a_limit_that_counts_padding():
@@ -173,11 +190,30 @@ def test_shards_are_joined_up_to_a_limit_that_counts_padding():
     assert [len(s.batch.source) for s in joined(shards, most_tokens=29)] == [4, 3]
 
 
-def test_a_large_model_joins_less(compiler, stand_in, monkeypatch):
-    size = sum(parameter.data.size for parameter in new_trainer("cpu").model.parameters())
-    monkeypatch.setattr("minitransformer.training.gpu.JOINED_WORK", 10 * size)
-    trainer = new_trainer("cuda")
-    assert isinstance(trainer, GpuTrainer) and len(trainer._shards_of(1)) == 2
+def test_a_large_model_or_a_small_gpu_joins_less(compiler, stand_in, monkeypatch):
+    def joined_tokens(parameters, gigabytes):
+        monkeypatch.setattr("minitransformer.training.gpu.size_of", lambda model: parameters)
+        monkeypatch.setattr(stand_in.cuda.runtime, "memGetInfo", lambda: (0, gigabytes * 2**30))
+        return new_trainer("cuda", batch_tokens=4096).joined_tokens
+
+    assert joined_tokens(2_600_000, 4) == 3846 and joined_tokens(2_600_000, 8) == 32_768
+    assert joined_tokens(50_000_000, 80) == 2000
+
+
+@needs_multi30k
+@pytest.mark.slow
+def test_the_real_batches_of_tiny_are_joined():
+    config, batches = prepare("tiny")
+    most = most_joined(mt.Transformer(config), config, on_large_gpu=True)
+    steps = [[Shard(batches[n + i], ()) for i in (0, 1)] for n in range(0, 600, 2)]
+    assert np.mean([len(joined(shards, most)) == 1 for shards in steps]) > 0.95
+
+
+def test_a_line_says_that_kernels_are_compiling(compiler, capsys):
+    for shown in (True, False):
+        with installed(fresh=True), showing_progress(shown):
+            new_trainer("cuda").update()
+        assert capsys.readouterr().err.count("Compiling") == shown
 
 
 def test_the_gradient_checker_takes_gpu_arrays_and_never_uses_tf32(stand_in):

@@ -69,6 +69,8 @@ FUSED = [
     case(ops.LogSoftmax, (70,)),
     case(ops.AdditiveScores, (3, 5), (4, 5), (5,)),
     case(ops.AdditiveScores, (2, 3, 1, 2), (1, 3, 4, 2), (3, 2)),
+    case(ops.SplitHeads, (5, 3, 8), heads=2),
+    case(ops.MergeHeads, (5, 2, 3, 4)),
     case(ops.Rotary, (2, 3, 6), start=2),
     case(ops.GRU, (2, 1, 9), (2, 3), (9, 3)),
     case(ops.GRU, (3, 4, 6), (3, 2), (6, 2), mask=MASK),

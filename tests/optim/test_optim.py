@@ -8,7 +8,7 @@ from minitransformer import nn, optim
 from tests.ops.cases import assert_close
 
 SHAPES = [(3, 4), (4,), ()]
-WITH_STATE = [(optim.SGD, {"momentum": 0.9}), (optim.Adam, {})]
+WITH_STATE = [(optim.SGD, {"momentum": 0.9}), (optim.Adam, {}), (optim.Muon, {})]
 
 
 def arrays(seed):

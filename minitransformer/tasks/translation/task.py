@@ -23,3 +23,7 @@ class Translation:
 
     def validate(self, model: EncoderDecoder) -> dict[str, Any]:
         return self.validation(model) if self.validation else {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process is sent its shards, so it needs the loss and none of the corpus."""
+        return {"label_smoothing": self.label_smoothing}

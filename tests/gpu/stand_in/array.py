@@ -13,6 +13,7 @@ COMPUTING_METHODS = {
     "any": "axis keepdims",
     "argmax": "axis keepdims",
     "clip": "min max",
+    "conj": "",
     "copy": "",
     "max": "axis keepdims",
     "mean": "axis dtype keepdims",
@@ -49,7 +50,7 @@ class ndarray:
     __hash__ = None
 
     def __init__(self, host):
-        if host.dtype.kind not in "biuf":
+        if host.dtype.kind not in "biufc":
             raise ValueError(f"Unsupported dtype {host.dtype}")
         self._host = host
 
@@ -58,6 +59,7 @@ class ndarray:
     ndim = property(lambda self: self._host.ndim)
     size = property(lambda self: self._host.size)
     nbytes = property(lambda self: self._host.nbytes)
+    real = property(lambda self: view_or_copy(self._host.real, self))
     T = property(lambda self: self.transpose())
     mT = property(lambda self: self.swapaxes(-1, -2))
     flags = property(lambda self: SimpleNamespace(c_contiguous=self._host.flags.c_contiguous))
@@ -71,6 +73,10 @@ class ndarray:
     def astype(self, dtype, *, copy=True):
         with np.errstate(all="ignore"):
             return view_or_copy(self._host.astype(dtype, copy=copy), self)
+
+    def view(self, dtype):
+        assert self.flags.c_contiguous, "CuPy may refuse to view this as a type of another size"
+        return view_or_copy(self._host.view(dtype), self)
 
     # Reading a value makes the host wait.
 
@@ -141,7 +147,7 @@ def operand(value):
     """What NumPy is to compute with. Only device arrays and scalars may take part."""
     if isinstance(value, ndarray):
         return value._host
-    if isinstance(value, bool | int | float | np.generic):
+    if isinstance(value, bool | int | float | complex | np.generic):
         return value
     raise TypeError(f"Unsupported type {type(value)}")
 

@@ -28,8 +28,8 @@ def asarray(value, dtype=None):
     return value.astype(dtype or value.dtype, copy=False)
 
 
-def ascontiguousarray(value):
-    return view_or_copy(np.ascontiguousarray(host_array(value)), value)
+def ascontiguousarray(value, dtype=None):
+    return view_or_copy(np.ascontiguousarray(host_array(value), dtype), value)
 
 
 def empty(shape, dtype=float):
