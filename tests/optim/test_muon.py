@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,8 @@ from minitransformer.optim.muon import orthogonalized
 from minitransformer.training.trainer import make_optimizer
 from tests.helpers import random_model
 from tests.optim.test_optim import import_torch, parameters, take_steps
+from tests.runs.damage import resume
+from tests.runs.test_format1 import FILES
 
 
 @pytest.mark.parametrize("shape", [(40, 60), (60, 40), (40, 40)])
@@ -68,3 +72,10 @@ def test_training_leaves_the_tables_to_adam():
     pairs = zip(model.named_parameters(), muon.param_groups, strict=True)
     tables = [name for (name, _), group in pairs if not group["use_muon"]]
     assert tables == ["embedding.weight", "positions.table"]
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_frozen_run_resumes_as_it_would_have_gone_on(tmp_path):
+    """It stopped after step 4 of 7. Never write its files again."""
+    log = resume(shutil.copytree(FILES / "muon", tmp_path / "run"), data=FILES / "pairs.tsv").log
+    assert [row["loss"] for row in log[4:]] == pytest.approx([4.1023, 3.99457, 3.80882], abs=5e-5)

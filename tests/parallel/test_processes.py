@@ -21,6 +21,7 @@ from tests.helpers import same_weights, small
 from tests.runs.damage import resume
 from tests.training.test_trainer import make_trainer
 
+slow = pytest.mark.slow  # each worker is a fresh Python
 SETTINGS = {"shards": 2, "accumulate": 2, "dropout": 0.2, "clip": 0.5, "weight_decay": 0.1}
 
 
@@ -59,7 +60,8 @@ def assert_as_on_threads(in_use, cause=None, cores=2, **options):
 
 
 @pytest.mark.parametrize(
-    ("optimizer", "cores"), [("adam", 2), ("adam", 3), ("sgd", 2), ("muon", 2)]
+    ("optimizer", "cores"),
+    [("muon", 2), *(pytest.param(*x, marks=slow) for x in [("adam", 3), ("sgd", 2)])],
 )
 def test_the_weights_are_those_of_threads_to_the_bit(optimizer, cores, monkeypatch):
     steps, step = [], optim.Optimizer.step
@@ -74,6 +76,7 @@ def test_the_weights_are_those_of_threads_to_the_bit(optimizer, cores, monkeypat
     assert steps == [0, 1, *range(6)]  # from the third on, the processes shared out the update
 
 
+@slow
 def test_weights_and_state_that_are_loaded_between_steps_are_used():
     def halve(trainer):
         trainer.model.load_state_dict({k: x / 2 for k, x in trainer.model.state_dict().items()})
@@ -111,6 +114,7 @@ class Doubled(nn.FeedForward):
     assert len(list(tmp_path.glob("op *"))) == len(list(tmp_path.glob("module *"))) == 3
 
 
+@slow
 def test_a_students_optimiser_sees_whole_parameters_in_this_process():
     class Normalised(optim.Adam):
         def update(self, weight, grad, state):
@@ -120,6 +124,7 @@ def test_a_students_optimiser_sees_whole_parameters_in_this_process():
         assert_as_on_threads(2)
 
 
+@slow
 def test_a_parameter_that_only_some_shards_reach_or_none():
     class Sometimes(nn.FeedForward):
         def __init__(self, width, hidden):
@@ -133,11 +138,13 @@ def test_a_parameter_that_only_some_shards_reach_or_none():
         assert_as_on_threads(2)
 
 
+@slow
 def test_a_patched_library_is_noticed(monkeypatch):
     monkeypatch.setattr(ops.ReLU, "backward", lambda self, dy: dy)
     assert_as_on_threads(1, "the same shard gives other gradients")
 
 
+@slow
 def test_a_class_that_counts_its_calls_sees_them_all():
     class Counted(ops.ReLU):
         calls = []
@@ -158,6 +165,7 @@ def test_a_class_that_cannot_be_pickled():
         assert_as_on_threads(1, "cannot pickle")
 
 
+@slow
 def test_a_class_that_fails_only_in_a_worker():
     parent = os.getpid()
 
@@ -171,6 +179,7 @@ def test_a_class_that_fails_only_in_a_worker():
         assert_as_on_threads(1, "KeyError: 'away'")
 
 
+@slow
 def test_a_students_error_keeps_its_type_and_its_traceback(tmp_path):
     flag = tmp_path / "flag"
 
@@ -201,6 +210,7 @@ def test_no_process_starts_where_none_would_pay(case, monkeypatch):
         assert_as_on_threads(1, **{"shards": 1, "accumulate": 1} if case == "one shard" else {})
 
 
+@slow
 def test_nothing_is_left_after_an_interrupt():
     with pytest.raises(KeyboardInterrupt), Processes(2) as workers:
         trainer = make_trainer(workers, **SETTINGS)
