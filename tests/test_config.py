@@ -77,7 +77,12 @@ def test_an_unused_key_is_refused_in_the_constructor_too():
 @pytest.mark.parametrize("architecture", ["recurrent", "convolutional"])
 @pytest.mark.parametrize("preset", PRESETS)
 def test_any_preset_takes_any_architecture_and_can_be_stored(preset, architecture):
-    config = PRESETS[preset].config.with_settings({"architecture": architecture})
+    settings = {"architecture": architecture}
+    if (PRESETS[preset].config.positions, architecture) == ("rotary", "convolutional"):
+        with pytest.raises(mt.InputError, match="Choose positions=sinusoidal"):
+            PRESETS[preset].config.with_settings(settings)
+        settings["positions"] = "sinusoidal"
+    config = PRESETS[preset].config.with_settings(settings)
     stored = replace(config, head_width=config.attention_shape(0)[2])  # as training does
     assert mt.Config(**asdict(stored)) == stored and stored.architecture == architecture
 

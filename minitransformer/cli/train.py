@@ -34,7 +34,9 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--valid", nargs="+", metavar="DATA", help="default: held out from the training pairs")
     add(
-        "--preset", metavar="NAME", help="toy (for synthetic tasks), quick (for text), tiny or base"
+        "--preset",
+        metavar="NAME",
+        help="toy (for synthetic tasks), quick (for text), modern, tiny or base",
     )
     add("--set", action="append", metavar="KEY=VALUE", help="change a setting, such as heads=2")
     length = parser.add_mutually_exclusive_group().add_argument

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from minitransformer.backend import Array, array_module, on_device_of, to_host
-from minitransformer.ops.rows import row_max, row_sum
+from minitransformer.ops.rows import shifted_exp
 from minitransformer.symbols import Specials
 
 
@@ -68,7 +68,9 @@ def _best_extensions(
     hypothesis looks for another. For a small beam, that is far faster than a partial sort.
     """
     xp, (B, W, V) = array_module(logits), logits.shape
-    offsets = on_device_of(logits, so_far, logits.dtype) - _log_sum_exp(logits)  # (B, W)
+    largest, total = shifted_exp(logits.reshape(B * W, V))
+    normaliser = (largest + xp.log(total)).reshape(B, W)  # a logit less this is a log-probability
+    offsets = on_device_of(logits, so_far, logits.dtype) - normaliser
     for token in banned:
         logits[:, :, token] = -np.inf  # the logits are ours to overwrite
     sentences, found = xp.arange(B), xp.empty((3, B, min(beam, W * V)))
@@ -83,10 +85,3 @@ def _best_extensions(
         offers[at] = offsets[at] + logits[(*at, tokens[at])]
     values, parents, tokens = to_host(found)  # the step's only download from a GPU
     return values, parents.astype(int), tokens.astype(int)
-
-
-def _log_sum_exp(logits: Array) -> Array:
-    """(B, W, V) -> (B, W). A token's log-probability is its logit less this."""
-    xp, largest = array_module(logits), row_max(logits)
-    shifted = logits - largest
-    return (largest + xp.log(row_sum(xp.exp(shifted, out=shifted))))[..., 0]

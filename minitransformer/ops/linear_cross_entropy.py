@@ -4,16 +4,16 @@ import numpy as np
 
 from minitransformer.backend import Array, array_module
 from minitransformer.ops.op import Op
-from minitransformer.ops.rows import row_max, row_sum, sum_of_rows
+from minitransformer.ops.rows import shifted_exp, sum_of_rows
 
-LOGITS_IN_A_BLOCK = 4_000_000  # 16 MB of float32, which a processor's cache can hold
+LOGITS_IN_A_BLOCK = 8_000_000  # 32 MB of float32; each block has to read all of W again
 
 
 class LinearCrossEntropy(Op):
     """CrossEntropy(x Wᵀ) for x (N, D) and W (V, D), without ever holding all N × V logits.
 
     The logits are by far the largest array of a small translator. So this op takes a block of rows
-    at a time, and while the block's logits are still in the cache it works out its gradients too.
+    at a time, and while it has the block's logits it works out their gradients too.
     It can, because the loss is one number: `backward` has only to scale them by dy.
     """
 
@@ -31,10 +31,8 @@ class LinearCrossEntropy(Op):
             at_target = (xp.arange(len(targets[block])), targets[block])
             logits = x[block] @ weight.T  # (8) (n, V)
             target_logits = logits[at_target]
-            largest = row_max(logits)
-            logits -= largest
-            e = xp.exp(logits, out=logits)
-            total = row_sum(e)
+            largest, total = shifted_exp(logits, in_place=True)
+            e = logits  # exp(logits - largest) by now
             loss += (largest + xp.log(total)).sum() - (1 - smoothing) * target_logits.sum()  # (9)
             if any(self.needs_input_grad):
                 # Now dlogits is e / total, but the smaller (n, D) arrays take the division.

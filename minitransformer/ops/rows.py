@@ -13,6 +13,7 @@ import numpy as np
 from minitransformer.backend import Array, array_module
 
 SHORT_ROW = 64  # up to this length, NumPy spends longer starting on a row than reducing it
+IN_CACHE = 2**16  # entries that a core's own cache holds with room to spare
 
 
 def as_rows(x: Array) -> Array:
@@ -44,6 +45,20 @@ def row_max(x: Array) -> Array:
     if array_module(x) is not np or x.shape[-1] > SHORT_ROW:
         return x.max(axis=-1, keepdims=True)
     return np.ascontiguousarray(as_rows(x).T).max(axis=0).reshape(*x.shape[:-1], 1)
+
+
+def shifted_exp(x: Array, in_place: bool = False) -> tuple[Array, Array]:
+    """m = row_max(x), and row_sum(exp(x - m)), for x (N, V). `in_place` leaves the exp in x.
+
+    It takes a few rows at a time, so that all four passes find them in the cache.
+    """
+    xp, largest, totals = array_module(x), [], []
+    count = max(IN_CACHE // x.shape[1] if xp is np else len(x), 1)
+    for rows in (x[start : start + count] for start in range(0, len(x) or 1, count)):
+        largest.append(row_max(rows))
+        e = xp.subtract(rows, largest[-1], out=rows if in_place else None)
+        totals.append(row_sum(xp.exp(e, out=e)))
+    return xp.concatenate(largest), xp.concatenate(totals)
 
 
 def sum_of_rows(x: Array) -> Array:

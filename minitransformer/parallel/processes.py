@@ -11,7 +11,6 @@ from typing import Any
 
 from minitransformer.autograd import dispatch
 from minitransformer.autograd.modes import watchers
-from minitransformer.backend import device_of
 from minitransformer.nn import Module, recording
 from minitransformer.optim import Optimizer
 from minitransformer.parallel.serial import Sums, Work
@@ -25,7 +24,7 @@ MOST_BYTES = 2**30  # of shared memory; a model that needs more spends little ti
 
 
 class Processes(Threads):
-    """`count` cores for one model and task: this process, and up to `count` - 1 workers."""
+    """`count` of the CPU's cores for one job: this process, and up to `count` - 1 workers."""
 
     def __enter__(self) -> "Processes":
         super().__enter__()
@@ -57,8 +56,10 @@ class Processes(Threads):
         return super().mean_gradients(work, model, task, shards, tokens)
 
     def step(self, optimizer: Optimizer) -> None:
-        with _explained():
-            return self._team.step(optimizer) if self._team and self.settled else optimizer.step()
+        if not (self._team and self.settled):
+            return optimizer.step()
+        with _explained(UnfitError):  # half an update cannot be taken again on threads
+            self._team.step(optimizer)
 
     def _prepare(self, work: Work, model: Module, task: Any, shards: Sequence[Any]) -> None:
         """Go one stage further towards a team that works, if that takes no waiting."""
@@ -90,7 +91,7 @@ class Processes(Threads):
 def _pays(model: Module, processes: int) -> bool:
     weights = [parameter.data for parameter in model.parameters()]
     fits = (SLOTS + processes) * sum(weight.nbytes for weight in weights) <= MOST_BYTES
-    return fits and device_of(weights[0]) == "cpu" and len({x.dtype for x in weights}) == 1
+    return fits and len({x.dtype for x in weights}) == 1
 
 
 def _is_watched() -> bool:
@@ -100,11 +101,11 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(*others: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except WorkerDiedError as error:
+    except (WorkerDiedError, *others) as error:
         raise WorkerDiedError(
-            f"{error} The last save is untouched, so go on from there with --resume. If memory "
-            "ran out, pass fewer --threads."
+            f"{str(error).rstrip('.')}. The last save is untouched, so go on from there with "
+            "--resume. If memory ran out, pass fewer --threads."
         ) from None

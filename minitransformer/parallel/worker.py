@@ -52,7 +52,7 @@ class Worker:
 
     def answer(self) -> Any:
         with suppress(EOFError, OSError):
-            if self.process.is_alive():
+            if self.process.is_alive() or self.pipe.poll():
                 return self.pipe.recv()
         self.end()
         code = self.process.exitcode

@@ -72,7 +72,8 @@ def train(
     save_every = checked("--save-every", save_every, NOT_NEGATIVE)
     stop_after = None if stop_after is None else checked("--stop-after", stop_after, COUNT)
     chosen, progress = choose_device(device), Progress(quiet)
-    workers = workers or Processes(thread_count(threads), progress.note)
+    kind = Processes if chosen.name == "cpu" else Threads
+    workers = workers or kind(thread_count(threads), progress.note)
     reading = _given(
         encoding=encoding,
         columns=columns,

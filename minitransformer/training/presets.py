@@ -1,5 +1,6 @@
 """Named settings. Whatever a preset leaves out is the paper's: see `Config`."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from minitransformer.config import Config
@@ -71,28 +72,18 @@ PRESETS = {
         ),
         steps=8000,
     ),
-    "modern": Preset(
-        Config(
-            vocab_size=6000,
-            width=128,
-            heads=4,
-            feed_forward=256,
-            encoder_layers=2,
-            decoder_layers=2,
-            norm="pre",
-            positions="rotary",
-            optimizer="muon",
-            lr=0.012,
-            schedule="linear",
-            warmup=0.1,
-            weight_decay=0.1,
-            clip=1.0,
-            average=0.1,
-            batch_tokens=768,
-            accumulate=4,
-        ),
-        steps=300,
-        epochs=8,
-    ),
     "base": Preset(Config(), steps=100_000),
 }
+
+# The model of `quick` with rotary positions, trained by Muon. docs/experiments.md weighs each step.
+MODERN = replace(
+    PRESETS["quick"].config,
+    vocab_size=9000,
+    positions="rotary",
+    optimizer="muon",
+    lr=0.024,
+    warmup=0.1,
+    weight_decay=0.1,
+    accumulate=4,
+)
+PRESETS["modern"] = Preset(MODERN, steps=300, epochs=6)

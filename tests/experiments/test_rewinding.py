@@ -43,7 +43,7 @@ def test_the_early_weights_are_the_runs_own(pairs_file, tmp_path, monkeypatch, r
     with monkeypatch.context() as patch:
         if "joined" in route:  # as a GPU does where it may use the kernels
             plain = gpu.joined
-            patch.setattr(gpu, "joined", lambda shards, _: plain(shards, gpu.JOINED_TOKENS))
+            patch.setattr(gpu, "joined", lambda shards, _: plain(shards, 4096))
         early = mt.train(resume=tmp_path, stop_after=2, device=second).model.state_dict()
         mt.train(resume=tmp_path, device=second)
     for name, x in rewound(mt.load(tmp_path, retrained_on), monkeypatch, 0.8).items():

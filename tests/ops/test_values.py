@@ -106,6 +106,8 @@ DEFINITIONS = {
     ops.TanhGELU: lambda x: x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))),
     ops.LogSoftmax: lambda x: np.log(np.apply_along_axis(softmax, -1, x)),
     ops.AdditiveScores: additive_scores,
+    ops.SplitHeads: lambda x, heads: np.stack(np.split(x, heads, axis=-1), axis=-3),
+    ops.MergeHeads: lambda x: np.concatenate(list(np.moveaxis(x, -3, 0)), axis=-1),
     ops.Rotary: rotary,
     ops.GRU: gru,
     ops.GatedConvolution: gated_convolution,
@@ -247,3 +249,15 @@ def test_embedding_takes_any_integer_type(dtype):
     table = mt.Tensor(np.zeros((201, 3)), requires_grad=True)
     F.embedding(table, np.array([200, 1, 200], dtype)).sum().backward()
     assert table.grad[[200, 1]].tolist() == [[2] * 3, [1] * 3] and table.grad.sum() == 9
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (7, 5), (7, 30), (3, 1)])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_shifted_exp_is_the_same_a_few_rows_at_a_time(shape, in_place, monkeypatch):
+    monkeypatch.setattr(rows, "IN_CACHE", 12)
+    x = 1000 + np.random.default_rng(0).standard_normal(shape)
+    top, given = x.max(axis=-1, keepdims=True), x.copy()
+    largest, total = rows.shifted_exp(given, in_place)
+    np.testing.assert_array_equal(largest, top)
+    np.testing.assert_allclose(total, np.exp(x - top).sum(axis=-1, keepdims=True), rtol=1e-12)
+    np.testing.assert_array_equal(given, np.exp(x - top) if in_place else x)
