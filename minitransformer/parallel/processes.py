@@ -58,7 +58,9 @@ class Processes(Threads):
     def step(self, optimizer: Optimizer) -> None:
         if not (self._team and self.settled):
             return optimizer.step()
-        with _explained(UnfitError):  # half an update cannot be taken again on threads
+        with _explained(
+            (WorkerDiedError, UnfitError)
+        ):  # half an update cannot be taken again on threads
             self._team.step(optimizer)
 
     def _prepare(self, work: Work, model: Module, task: Any, shards: Sequence[Any]) -> None:
@@ -101,10 +103,10 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def _explained(*others: type[Exception]) -> Iterator[None]:
+def _explained(kinds: Any = WorkerDiedError) -> Iterator[None]:
     try:
         yield
-    except (WorkerDiedError, *others) as error:
+    except kinds as error:
         raise WorkerDiedError(
             f"{str(error).rstrip('.')}. The last save is untouched, so go on from there with "
             "--resume. If memory ran out, pass fewer --threads."

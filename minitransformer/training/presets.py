@@ -78,12 +78,14 @@ PRESETS = {
 # The model of `quick` with rotary positions, trained by Muon. docs/experiments.md weighs each step.
 MODERN = replace(
     PRESETS["quick"].config,
-    vocab_size=9000,
+    vocab_size=8000,
+    dropout=0.05,
     positions="rotary",
     optimizer="muon",
-    lr=0.024,
+    lr=0.02,
     warmup=0.1,
     weight_decay=0.1,
+    batch_tokens=576,
     accumulate=4,
 )
 PRESETS["modern"] = Preset(MODERN, steps=300, epochs=6)
