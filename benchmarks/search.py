@@ -84,11 +84,15 @@ def ctranslate(run: Translator, sentences: list[str]) -> Iterator[list[str]]:
 
 
 def _save_for_ctranslate(model: mt.Transformer, names: list[str], folder: str) -> None:
-    from ctranslate2.specs import TransformerSpec
+    from ctranslate2.specs import TransformerDecoderSpec, TransformerEncoderSpec, TransformerSpec
 
     config, table = model.config, model.embedding.weight.data
-    layers = (config.encoder_layers, config.decoder_layers)
-    spec = TransformerSpec.from_config(layers, config.heads, pre_norm=config.norm == "pre")
+    rotary = config.positions == "rotary"
+    design = {"pre_norm": config.norm == "pre", "rotary_dim": 0 if rotary else None}  # 0 is all
+    spec = TransformerSpec(
+        TransformerEncoderSpec(config.encoder_layers, config.heads, **design),
+        TransformerDecoderSpec(config.decoder_layers, config.heads, **design),
+    )
 
     def norm(theirs, ours) -> None:
         theirs.gamma, theirs.beta = ours.gain.data, ours.bias.data
@@ -102,7 +106,8 @@ def _save_for_ctranslate(model: mt.Transformer, names: list[str], folder: str) -
     spec.decoder.projection.weight = table
     for stack in ("encoder", "decoder"):
         side = getattr(spec, stack)
-        side.position_encodings.encodings = sinusoidal_positions(512, config.width).astype("f")
+        if not rotary:
+            side.position_encodings.encodings = sinusoidal_positions(512, config.width).astype("f")
         if config.norm == "pre":
             norm(side.layer_norm, getattr(model, f"{stack}_norm"))
         for theirs, layer in zip(side.layer, getattr(model, stack), strict=True):
@@ -148,13 +153,16 @@ def main() -> None:
     run, threads = mt.load(args.run, "cpu"), thread_count(args.threads)
     pairs = run.held_out(None, args.split, ReadOptions())[0][: args.sentences]
     sentences, references = map(list, zip(*pairs, strict=True))
+    engines = list(ENGINES)
+    if run.model.config.positions != "sinusoidal":
+        engines.remove("PyTorch, no cache")  # nn.Transformer has no rotary positions
     with TemporaryDirectory() as folder:
         rounds = partial(
             rounds_of, path=args.run, threads=threads, sentences=sentences, out=Path(folder)
         )
-        contestants = {name: Contestant(partial(rounds, name), tuned=True) for name in ENGINES}
+        contestants = {name: Contestant(partial(rounds, name), tuned=True) for name in engines}
         results = compete(contestants, args.rounds)
-        texts = {name: Path(folder, name).read_text("utf-8").split("\n") for name in ENGINES}
+        texts = {name: Path(folder, name).read_text("utf-8").split("\n") for name in engines}
 
     print(
         f"{machine()}\n{len(pairs):,} sentences, beam {BEAM}, {threads} threads, tuned allocators"
