@@ -51,6 +51,7 @@ class Config:
 
     # The loss and the update
     label_smoothing: float = key(0.1, FRACTION)
+    consistency: float = key(0.0, NOT_NEGATIVE)  # how much two passes of dropout must agree
     optimizer: str = key("adam", one_of("adam", "sgd", "muon"))
     lr: float | None = key(None, POSITIVE)  # the peak rate; the paper's if not given
     schedule: str = key("paper", one_of("paper", "linear", "cosine"))

@@ -36,7 +36,7 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--preset",
         metavar="NAME",
-        help="toy (for synthetic tasks), quick (for text), modern, tiny or base",
+        help="toy (for synthetic tasks), quick (for text), modern, modern-long, tiny or base",
     )
     add("--set", action="append", metavar="KEY=VALUE", help="change a setting, such as heads=2")
     length = parser.add_mutually_exclusive_group().add_argument

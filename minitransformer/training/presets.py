@@ -89,3 +89,16 @@ MODERN = replace(
     accumulate=4,
 )
 PRESETS["modern"] = Preset(MODERN, steps=300, epochs=6)
+
+# The layers of `tiny`, for an hour. So many epochs over so little text need more regularisation.
+MODERN_LONG = replace(
+    MODERN,
+    encoder_layers=4,
+    decoder_layers=4,
+    dropout=0.15,
+    consistency=5.0,
+    lr=0.016,
+    warmup=0.05,
+    batch_tokens=1024,
+)
+PRESETS["modern-long"] = Preset(MODERN_LONG, steps=300, epochs=24)

@@ -20,14 +20,15 @@ from tests.gpu.test_step import Names, assert_same, history
 from tests.helpers import SOURCE, TARGET
 from tests.models.variants import SINGLE, settings_of
 
-every_variant = pytest.mark.parametrize("variant", [*SINGLE, "attention=signed positions=rotary"])
+MIXED = ["attention=signed positions=rotary", "consistency=2 positions=rotary"]
+every_variant = pytest.mark.parametrize("variant", [*SINGLE, *MIXED])
 
 
 def new_trainer(variant, where):
     config = mt.Config().with_settings(settings_of(variant, **SMALL))
     with mt.seeded(0):
         model = build_model(config).to(where)
-    task = Translation(random_batches(config), config.label_smoothing)
+    task = Translation(random_batches(config), config.label_smoothing, None, config.consistency)
     return (GpuTrainer if where == "cuda" else Trainer)(model, task, config, 10, Workers())
 
 

@@ -72,7 +72,7 @@ def test_the_weights_are_those_of_threads_to_the_bit(optimizer, cores, monkeypat
 
     counted.__module__ = step.__module__
     monkeypatch.setattr(optim.Optimizer, "step", counted)
-    assert_as_on_threads(cores, cores=cores, optimizer=optimizer)
+    assert_as_on_threads(cores, cores=cores, optimizer=optimizer, consistency=2.0)
     assert steps == [0, 1, *range(6)]  # from the third on, the processes shared out the update
 
 

@@ -21,7 +21,8 @@ EXAMPLES = [
 
 def make_trainer(workers=None, steps=10, **settings):
     model = random_model(**{"batch_tokens": 60, "accumulate": 1, "warmup": 0} | settings)
-    task = Translation(Batches(EXAMPLES, model.config.batch_tokens), model.config.label_smoothing)
+    batches = Batches(EXAMPLES, model.config.batch_tokens)
+    task = Translation(batches, model.config.label_smoothing, None, model.config.consistency)
     return Trainer(model, task, model.config, steps, workers or Workers())
 
 

@@ -90,7 +90,7 @@ class Setup:
             "layout": asdict(self.corpus.layout),
         }
         validation = partial(_validate, self.corpus.valid, tokenizer, extra_length, threads)
-        return Translation(self.batches, config.label_smoothing, validation)
+        return Translation(self.batches, config.label_smoothing, validation, config.consistency)
 
     def notes(self, config: Config) -> list[str]:
         corpus, kept = self.corpus, len(self.batches.examples)
