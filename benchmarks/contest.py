@@ -11,7 +11,6 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
@@ -19,7 +18,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from minitransformer.backend.cores import usable_cores
 from minitransformer.backend.memory import keep_freed_memory
@@ -106,15 +105,6 @@ def _text_of(path: Path) -> str:
         return path.read_text(errors="replace")
     except OSError:  # the process has just ended
         return ""
-
-
-def matrix_products(threads: int) -> Iterator[float]:
-    """A contestant that does only large float32 products: the machine's limit, in FLOP."""
-    size, count = 1536, 4 * threads
-    a = np.ones((size, size), np.float32)
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-        while True:
-            yield sum(pool.map(lambda _: 2 * size * (a @ a).size, range(count)))
 
 
 def machine() -> str:

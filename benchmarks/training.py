@@ -9,13 +9,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from benchmarks.contest import Contestant, compete, machine, matrix_products
+from benchmarks.contest import Contestant, compete, machine
 from minitransformer import Config, Transformer, seeded
 from minitransformer.backend.cores import thread_count
 from minitransformer.data import Vocabulary, load_corpus
 from minitransformer.data.batches import Batches, encode_pairs
 from minitransformer.parallel import Processes, Threads
-from minitransformer.symbols import PAD
 from minitransformer.tasks.translation.task import Translation
 from minitransformer.training import PRESETS
 from minitransformer.training.shards import default_shards
@@ -83,23 +82,6 @@ def pytorch_rounds(config: Config, batches: Batches, steps: int, threads: int) -
             done = 0
 
 
-def flop_per_token(config: Config, batches: Batches) -> float:
-    """The linear layers' and the output's products for one target token, without padding.
-
-    Each weight costs a multiplication and an addition forward, and twice that backward.
-    """
-    sources = sum(int((batch.source != PAD).sum()) for batch in batches.epoch())
-    targets = sum(batch.tokens for batch in batches.epoch())
-    square, feed_forward = config.width**2, 2 * config.width * config.feed_forward
-    on_source = (
-        config.encoder_layers * (4 * square + feed_forward) + config.decoder_layers * 2 * square
-    )
-    on_target = (
-        config.decoder_layers * (6 * square + feed_forward) + config.vocab_size * config.width
-    )
-    return 6 * (on_source * sources / targets + on_target)
-
-
 def prepare(preset: str) -> tuple[Config, Batches]:
     name, changes, _ = SETUPS[preset]
     config, pairs = PRESETS[preset].config.with_settings(changes), load_corpus(name).train
@@ -117,31 +99,17 @@ def report(preset: str, threads: int, rounds: int) -> None:
         "PyTorch, default allocator": Contestant(theirs),
         "ours, tuned allocator": Contestant(partial(ours, threads), tuned=True),
         "PyTorch, tuned allocator": Contestant(theirs, tuned=True),
-        "ours, tuned, one core": Contestant(partial(ours, 1), tuned=True),
-        "ours, tuned, on threads": Contestant(partial(ours, threads, Threads), tuned=True),
-        "limit": Contestant(partial(matrix_products, threads)),
-        "limit, one thread": Contestant(partial(matrix_products, 1)),
     }
     results = compete(contestants, rounds)
-    limit, limit_alone = results.pop("limit"), results.pop("limit, one thread")
-    flops, cost = limit.rate, flop_per_token(config, batches)
     tokens = f"{config.accumulate} × {config.batch_tokens:,} tokens"
     print(f"\n{preset}: {tokens} a step, {threads} cores")
-    print(f"{'':28}{'tokens/s':>10}{'of limit':>10}{'peak MB':>10}")
+    print(f"{'':28}{'tokens/s':>10}{'peak MB':>10}")
     for name, result in results.items():
-        share = result.rate * cost / flops
-        print(f"{name:28}{result.rate:10,.0f}{share:10.0%}{result.peak_mb:10,.0f}")
-    print(
-        f"{'limit':28}{flops / cost:10,.0f}   {cost / 1e6:.1f} MFLOP at {flops / 1e9:.0f} GFLOP/s"
-    )
+        print(f"{name:28}{result.rate:10,.0f}{result.peak_mb:10,.0f}")
     for allocator in ("default", "tuned"):
         us, them = (results[f"{side}, {allocator} allocator"] for side in ("ours", "PyTorch"))
         memory = us.peak_mb / them.peak_mb
         print(f"{allocator}: {us.ratio_to(them)} PyTorch, in {memory:.2f} of its memory")
-    for kind, name in (("processes", "tuned allocator"), ("threads", "tuned, on threads")):
-        scaling = results[f"ours, {name}"].ratio_to(results["ours, tuned, one core"])
-        print(f"{threads} {kind}: {scaling} one core")
-    print(f"plain matrix products on them: {limit.ratio_to(limit_alone)}", flush=True)
 
 
 def main() -> None:
