@@ -88,7 +88,7 @@ MODERN = replace(
     batch_tokens=576,
     accumulate=4,
 )
-PRESETS["modern"] = Preset(MODERN, steps=300, epochs=6)
+PRESETS["modern"] = Preset(MODERN, steps=300, epochs=5)
 
 # The layers of `tiny`, for an hour. So many epochs over so little text need more regularisation.
 MODERN_LONG = replace(
