@@ -58,9 +58,7 @@ class Processes(Threads):
     def step(self, optimizer: Optimizer) -> None:
         if not (self._team and self.settled):
             return optimizer.step()
-        with _explained(
-            (WorkerDiedError, UnfitError)
-        ):  # half an update cannot be taken again on threads
+        with _explained((WorkerDiedError, UnfitError)):  # threads cannot redo half an update
             self._team.step(optimizer)
 
     def _prepare(self, work: Work, model: Module, task: Any, shards: Sequence[Any]) -> None:

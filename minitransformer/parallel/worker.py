@@ -1,5 +1,6 @@
 """A worker process: how it starts, what it does, and how it ends."""
 
+import atexit
 import os
 import pickle
 import signal
@@ -41,6 +42,7 @@ class Worker:
         )
         with theirs, _stop_signals_blocked():
             self.process.start()
+        atexit.register(self.end)  # or Python would send SIGTERM, and wait in vain
 
     def has_answered(self) -> bool:
         """Or has died, which `answer` will tell."""
@@ -62,6 +64,7 @@ class Worker:
         )
 
     def end(self) -> None:
+        atexit.unregister(self.end)
         self.pipe.close()
         self.process.join(0.2)
         if self.process.is_alive():  # it is still starting, or in the middle of a shard

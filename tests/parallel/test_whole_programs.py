@@ -113,3 +113,16 @@ def test_no_process_and_no_shared_memory_is_left(how, pairs_file, tmp_path):
             for number in members(parent.pid):
                 os.kill(number, signal.SIGKILL)
     assert errors == b"" and (how == "kill -9" or b"Saved at step" in said)
+
+
+@pytest.mark.slow
+def test_a_program_can_end_while_a_daemon_thread_is_training(pairs_file, tmp_path):
+    """Python ends its children with SIGTERM and then waits for them, but workers ignore that."""
+    script = f"""
+import pathlib, threading, time
+threading.Thread(target=exec, args=({program(pairs_file)!r}, globals()), daemon=True).start()
+while sum(x.stat().st_size > 20 for x in pathlib.Path().glob("*.pid")) < 2:
+    time.sleep(0.05)
+"""
+    words = [sys.executable, "-c", script]
+    assert subprocess.run(words, cwd=tmp_path, capture_output=True, timeout=100).returncode == 0
