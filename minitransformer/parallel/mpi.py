@@ -7,6 +7,7 @@ threads: at each step they are sent the weights and some shards, and send back s
 import os
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -153,5 +154,6 @@ def _abort(world: Any, error: BaseException) -> NoReturn:
             1,
         )
     print(text, file=sys.stderr, flush=True)
+    time.sleep(1)  # the launcher forwards our output, and an abort drops what it has not yet read
     world.Abort(status)
     raise SystemExit(status)
