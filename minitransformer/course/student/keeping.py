@@ -16,6 +16,7 @@ from minitransformer.errors import InputError
 from minitransformer.files import write_whole, writing
 
 DRIVE = Path("/content/drive/MyDrive")
+NOT_PASSED = "yours has not passed yet"
 
 _folder: Path | None = None
 _passed: dict[str, Any] = {}  # in this kernel, by the exercise's name
@@ -55,12 +56,17 @@ def keep(lesson: Lesson, exercise: Exercise, work: Any) -> str:
     return f"Kept in {_shown(path)}."
 
 
-def passed_work(lesson: Lesson, exercise: Exercise) -> tuple[Any, str]:
-    """The student's work from this kernel or from the folder; or None, and the reason."""
-    if exercise.name in _passed:
+def work_folder() -> Path | None:
+    return _folder
+
+
+def passed_work(lesson: Lesson, exercise: Exercise, folder: Path | None = None) -> tuple[Any, str]:
+    """The student's work from `folder`, or else this kernel and its folder; or None, and why."""
+    if folder is None and exercise.name in _passed:
         return _passed[exercise.name], ""
-    if _folder is None or not (path := file_of(lesson, exercise, _folder)).exists():
-        return None, "yours has not passed yet"
+    folder = folder or _folder
+    if folder is None or not (path := file_of(lesson, exercise, folder)).exists():
+        return None, NOT_PASSED
     try:
         return _verified(exercise, path.read_text("utf-8-sig"), str(path)), ""
     except (NotStandalone, OSError, UnicodeError) as error:
@@ -74,7 +80,7 @@ def file_of(lesson: Lesson, exercise: Exercise, folder: Path) -> Path:
 def _verified(exercise: Exercise, code: str, file_name: str | None = None) -> Any:
     try:
         work = getattr(run_as_module(code, file_name), exercise.defines)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise NotStandalone(f"alone, it raises {type(error).__name__}: {error}") from None
     if fault := first_fault(exercise, work):
         raise NotStandalone(f"alone, it fails its check. {' '.join(fault.split())}")
