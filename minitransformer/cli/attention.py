@@ -24,12 +24,13 @@ def run(args: argparse.Namespace) -> int:
     out = Path(args.out)
     if out.suffix.lower() not in (".png", ".svg", ".pdf", ".html"):
         raise InputError(f"--out must end in .png, .svg, .pdf or .html, not {out.name!r}.")
-    translator = open_run(args)
-    maps = translator.attention(args.sentence, beam=args.beam)
+    with open_run(args) as translator:
+        maps = translator.attention(args.sentence, beam=args.beam)
+        translation = translator.translate([args.sentence], args.beam)[0]
     if out.suffix.lower() == ".html":
         write_whole(out, plots.attention_page(maps, title=args.sentence))
     else:
         plots.save(plots.attention(maps, args.kind, gradient=args.gradient), out)
-    print(translator.translate([args.sentence], args.beam)[0])
+    print(translation)
     note(f"Wrote {out}")
     return 0

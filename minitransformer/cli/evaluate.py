@@ -28,10 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from minitransformer.data import ReadOptions
 
-    translator, options = open_run(args), ReadOptions(**reading_options(args))
-    pairs, notes = translator.held_out(data_source(args.data), args.split, options)
-    note("\n".join(notes))
-    scores = translator.score(pairs, args.beam, args.alpha)
+    with open_run(args) as translator:
+        options = ReadOptions(**reading_options(args))
+        pairs, notes = translator.held_out(data_source(args.data), args.split, options)
+        note("\n".join(notes))
+        scores = translator.score(pairs, args.beam, args.alpha)
     numbers = asdict(scores)
     if numbers.pop("note") and args.json:
         note(scores.note)

@@ -27,6 +27,7 @@ COMMANDS = (
     "gradcheck",
     "ablate",
     "lessons",
+    "progress",
     "doctor",
 )
 

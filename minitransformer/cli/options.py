@@ -1,6 +1,11 @@
 """Options that several commands share."""
 
 import argparse
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minitransformer.backend import choose_device
@@ -8,6 +13,7 @@ from minitransformer.backend.devices import DEVICES
 from minitransformer.config_rules import COUNT, checked
 from minitransformer.data.reading.options import CHOICES
 from minitransformer.errors import InputError
+from minitransformer.files import expanded
 from minitransformer.progress import STDERR
 
 if TYPE_CHECKING:
@@ -61,6 +67,40 @@ def data_source(words: list[str] | None) -> Any:
     return None if not words else words[0] if len(words) == 1 else tuple(words)
 
 
+def add_work_option(parser: argparse.ArgumentParser) -> None:
+    text = "use your parts from the course, which runs the files in this work folder"
+    parser.add_argument("--work", metavar="FOLDER", help=text)
+
+
+def existing_work_folder(name: str) -> Path:
+    if not os.path.isdir(path := expanded(name)):
+        raise InputError(
+            f"There is no work folder {name}. Name the folder in which the lessons keep your work. "
+            "It is usually my_work, beside the notebooks."
+        )
+    return Path(path)
+
+
+@contextmanager
+def using_work(work: str | None, run: str | None, resuming: bool = False) -> Iterator[None]:
+    """Put the parts in `work` in force: those of `run`, or for a new run all that have passed.
+
+    Whatever is printed inside the block goes to standard error, and so is kept out of the results.
+    """
+    if work is None:
+        yield
+        return
+    from minitransformer.course.student.parts import parts_in, parts_of_run
+    from minitransformer.runs import RunFolder
+
+    folder = existing_work_folder(work)
+    with (
+        redirect_stdout(sys.stderr),
+        parts_in(folder) if run is None else parts_of_run(folder, RunFolder(run), resuming),
+    ):
+        yield
+
+
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     """For the commands that search with a trained run."""
     parser.add_argument("run", metavar="RUN", help="the folder that train made")
@@ -69,6 +109,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-length", type=int, metavar="N", help="the most tokens read of a sentence"
     )
+    add_work_option(parser)
     add_device_options(parser)
 
 
@@ -77,14 +118,16 @@ def add_alpha_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--alpha", type=float, default=1.0, metavar="A", help=text)
 
 
-def open_run(args: argparse.Namespace) -> "Run":
+@contextmanager
+def open_run(args: argparse.Namespace) -> Iterator["Run"]:
     from minitransformer.tasks.translation import load
 
-    device = choose_device(args.device)
-    run = load(args.run, device.name, args.threads)
-    if args.max_beam is not None:
-        run.max_beam = checked("--max-beam", args.max_beam, COUNT)
-    if args.max_length is not None:
-        run.max_length = checked("--max-length", args.max_length, COUNT)
-    note(f"Device: {device.description}")
-    return run
+    with using_work(args.work, args.run):
+        device = choose_device(args.device)
+        run = load(args.run, device.name, args.threads)
+        if args.max_beam is not None:
+            run.max_beam = checked("--max-beam", args.max_beam, COUNT)
+        if args.max_length is not None:
+            run.max_length = checked("--max-length", args.max_length, COUNT)
+        note(f"Device: {device.description}")
+        yield run

@@ -1,14 +1,17 @@
 """Train a translator, or go on with a run that was stopped."""
 
 import argparse
+import sys
 from typing import Any
 
 from minitransformer.cli.options import (
     DATA_HELP,
     add_device_options,
     add_reading_options,
+    add_work_option,
     data_source,
     reading_options,
+    using_work,
 )
 
 
@@ -27,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="default: 0")
     add("--no-tf32", dest="tf32", action="store_false", help="full float32 products on any GPU")
     add("--quiet", action="store_true", help="show no progress")
+    add_work_option(parser)
     add_training_options(parser)
 
 
@@ -59,9 +63,11 @@ def run(args: argparse.Namespace) -> int:
 
     names = ("out", "overwrite", "resume", "stop_after", "save_every", "seed", "tf32", "quiet")
     options = {name: getattr(args, name) for name in names} | training_options(args)
+    results = sys.stdout
 
     def lead(ranks: Any) -> None:
-        print(train(data_source(args.data), **options, workers=ranks).path)
+        print(train(data_source(args.data), **options, workers=ranks).path, file=results)
 
-    run_on_ranks(lead, args.device, args.threads, args.tf32)
+    with using_work(args.work, args.resume, resuming=True):
+        run_on_ranks(lead, args.device, args.threads, args.tf32)
     return 0

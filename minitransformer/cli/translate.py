@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from queue import Queue
 from threading import Thread
+from typing import TYPE_CHECKING, TextIO
 
 from minitransformer.cli.options import (
     add_alpha_option,
@@ -17,6 +18,9 @@ from minitransformer.cli.options import (
     reading_options,
 )
 from minitransformer.errors import InputError
+
+if TYPE_CHECKING:
+    from minitransformer.tasks.translation import Run
 
 LINES_AT_ONCE = 1000
 
@@ -30,9 +34,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    results = sys.stdout
+    with open_run(args) as translator:
+        _translate(translator, args, results)
+    return 0
+
+
+def _translate(translator: "Run", args: argparse.Namespace, results: TextIO) -> None:
     from minitransformer.data import ReadOptions, read_lines
 
-    translator, options = open_run(args), ReadOptions(**reading_options(args))
+    options = ReadOptions(**reading_options(args))
     translator.translate([], args.beam, args.alpha)  # refuse a bad option before any file is opened
     if args.output and os.path.isfile(args.output):
         given = os.stat(args.input or sys.stdin.fileno())  # also as in `< FILE -o FILE`
@@ -47,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         out = None
         for chunk in _as_they_come(lines):
             if out is None:  # only now, so that unreadable input leaves an old output as it was
-                out = sys.stdout
+                out = results
                 if args.output:
                     out = files.enter_context(
                         open(args.output, "w", encoding="utf-8", newline="\n")
@@ -58,7 +69,6 @@ def run(args: argparse.Namespace) -> int:
             out.flush()
         if args.input:
             source.close()
-    return 0
 
 
 def _as_they_come(lines: Iterable[str]) -> Iterator[list[str]]:

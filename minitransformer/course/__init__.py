@@ -5,5 +5,6 @@ from minitransformer.course.student.drawing import draw_graph
 from minitransformer.course.student.hints import hint
 from minitransformer.course.student.keeping import keep_work_in
 from minitransformer.course.student.parts import your_parts, yours_or_ours
+from minitransformer.course.student.progress import progress
 
-__all__ = ["check", "draw_graph", "hint", "keep_work_in", "your_parts", "yours_or_ours"]
+__all__ = ["check", "draw_graph", "hint", "keep_work_in", "progress", "your_parts", "yours_or_ours"]

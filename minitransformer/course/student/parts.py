@@ -2,15 +2,20 @@
 
 import warnings
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from minitransformer.autograd import dispatch, override
 from minitransformer.autograd.modes import setting
 from minitransformer.backend.devices import why_cpu
 from minitransformer.checking.printing import say
-from minitransformer.course.authoring.catalogue import find_exercise, lessons
+from minitransformer.course.authoring.catalogue import Lesson, find_exercise, lessons
+from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.solutions import solution
-from minitransformer.course.student.keeping import passed_work
+from minitransformer.course.student.keeping import NOT_PASSED, file_of, passed_work
+from minitransformer.errors import InputError
+from minitransformer.runs import RunFolder
+from minitransformer.runs.custom_parts import is_needed, label_of
 
 
 def yours_or_ours(name: str) -> Any:
@@ -51,15 +56,52 @@ class Parts:
 
 def your_parts() -> Parts:
     """Load and check your parts of the Transformer, and list which are yours and which ours."""
+    return parts_in(None)
+
+
+def parts_in(folder: Path | None) -> Parts:
     yours, rows = {}, []
-    for lesson in lessons():
-        for exercise in lesson.exercises:
-            if exercise.replaces is not None:
-                work, reason = passed_work(lesson, exercise)
-                if work is not None:
-                    yours[exercise.replaces] = work
-                whose = f"ours   ({reason})" if work is None else f"yours  ({work.__name__})"
-                rows.append(f"{lesson.number:>6}  {exercise.replaces.__name__:<20}{whose}")
+    for original, (lesson, exercise) in _exercises_by_part().items():
+        work, reason = passed_work(lesson, exercise, folder)
+        if work is not None:
+            yours[original] = work
+        whose = f"ours   ({reason})" if work is None else f"yours  ({work.__name__})"
+        rows.append(f"{lesson.number:>6}  {original.__name__:<20}{whose}")
     say("\n".join([f"Lesson  {'Part':<20}Whose", *rows]))
     say(f"Yours: {len(yours)} of {len(rows)} parts.")
     return Parts(yours)
+
+
+def parts_of_run(folder: Path, run: RunFolder, resuming: bool) -> Parts:
+    """Only the parts that `run` was trained with, whatever else has passed since."""
+    exercises = _exercises_by_part()
+    originals = {label_of(original): original for original in exercises}
+    yours, lacking = {}, []
+    for part, name in run.read_record().custom_parts.items():
+        work, reason = None, "no exercise makes it, so it needs mt.override, from Python"
+        if part in originals:
+            work, reason = _kept_class(name, *exercises[originals[part]], folder)
+        if work is not None:
+            yours[originals[part]] = work
+        elif is_needed(part, resuming):
+            lacking.append(f"  {name} for the {part}: {reason.rstrip('.')}.")
+        else:
+            say(f"Going on without {name}: {reason.rstrip('.')}.")
+    if lacking:
+        raise InputError("\n".join([f"{run.path} needs parts that {folder} lacks.", *lacking]))
+    names = ", ".join(work.__name__ for work in yours.values())
+    say(f"Your parts in this run: {names or 'none'}.")
+    return Parts(yours)
+
+
+def _kept_class(name: str, lesson: Lesson, exercise: Exercise, folder: Path) -> tuple[Any, str]:
+    work, reason = passed_work(lesson, exercise, folder)
+    file = file_of(lesson, exercise, folder).name
+    if work is not None and work.__name__ != name:
+        return None, f"{file} holds another class, {work.__name__}"
+    return work, f"{file} is not there" if reason == NOT_PASSED else reason
+
+
+def _exercises_by_part() -> dict[type, tuple[Lesson, Exercise]]:
+    pairs = ((lesson, exercise) for lesson in lessons() for exercise in lesson.exercises)
+    return {each.replaces: (lesson, each) for lesson, each in pairs if each.replaces is not None}
