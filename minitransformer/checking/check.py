@@ -30,11 +30,24 @@ def gradcheck(
     raises GradientError, which names the likely cause. A check that cannot decide warns, and
     returns a report whose outcome is "inconclusive". Nothing of the caller's is changed.
     """
-    report = report_on(target, inputs, keywords, CheckOptions() if check is None else check)
+    report = explained_report(target, inputs, keywords, CheckOptions() if check is None else check)
     if report.outcome == "fail":
         raise GradientError(str(report), report) from report.findings[0].exception
     if report.outcome == "inconclusive":
         warnings.warn(str(report), InconclusiveWarning, stacklevel=2)
+    return report
+
+
+def explained_report(
+    target: Any, inputs: Any, keywords: dict[str, Any], options: CheckOptions
+) -> Report:
+    """`report_on`, and for a failure whatever the source of the op can add."""
+    report = report_on(target, inputs, keywords, options)
+    if report.outcome == "fail":
+        from minitransformer.checking.repair.backward import add_leads
+
+        with _undisturbed():
+            add_leads(report, options)
     return report
 
 

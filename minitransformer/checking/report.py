@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from minitransformer.checking import pictures
 from minitransformer.checking.diagnosing.findings import Finding
 from minitransformer.checking.examination import Examination
+from minitransformer.checking.measuring.differentiable import Call
 from minitransformer.checking.measuring.finite_differences import FiniteDifferences
 from minitransformer.checking.printing import printable
 from minitransformer.errors import InputError, unknown
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
 MOST_SHOWN = 5  # findings
 LINE = 96  # characters
+NO_CAUSE = (
+    "No known cause fits these numbers. Compare each line of the backward pass with your "
+    "derivation, on the smallest input that fails."
+)
 
 
 class Report:
@@ -37,6 +42,8 @@ class Report:
         errors = [error for e in examinations for error in e.errors.values()]
         self.max_error = max(errors, default=float("nan"))  # relative; NaN if none was measured
         self.notes: list[str] = []
+        self.leads: list[str] = []  # from the source of the first op at fault
+        self.fix: str | None = None  # a small edit of it that passes, as a diff
         self._examinations = examinations
         self._context = copy_context()  # pictures are drawn later, under the same overrides
 
@@ -57,10 +64,31 @@ class Report:
         self.findings.append(Finding(headline, {"integers": cure}, input=name))
         self.outcome, self.causes = "inconclusive", ["integers"]
 
+    def first_faulty_call(self) -> Call | None:
+        function = self._examinations[0].fd.function
+        return function if isinstance(function, Call) else None
+
+    def explain_crash(self, text: str) -> None:
+        """Give `text` in place of the words of the exception that backward raised."""
+        finding = self.findings[0]
+        finding.headline = f"{finding.op}.backward raised {type(finding.exception).__name__}."
+        self.leads.append(text)
+
     def __bool__(self) -> bool:
         return self.outcome == "pass"
 
     def __str__(self) -> str:
+        lines = self.lines()
+        if self.leads:
+            lines += ["", *self.leads]
+        elif self.outcome == "fail" and not all(finding.causes for finding in self.findings):
+            lines += ["", _wrapped(NO_CAUSE, "")]
+        return printable("\n".join(lines))
+
+    __repr__ = __str__
+
+    def lines(self) -> list[str]:
+        """What was measured, without the leads."""
         lines = [_wrapped(self._headline(), "")]
         for finding in self.findings[:MOST_SHOWN]:
             lines += ["", _wrapped(finding.headline, "")]
@@ -72,9 +100,7 @@ class Report:
             lines += ["  Cause: as above."] if again else []
         if len(self.findings) > MOST_SHOWN:
             lines += ["", f"There are {len(self.findings) - MOST_SHOWN} more in report.findings."]
-        return printable("\n".join(lines + [_wrapped(note, "") for note in self.notes]))
-
-    __repr__ = __str__
+        return lines + [_wrapped(note, "") for note in self.notes]
 
     def plot_jacobians(self, name: str | None = None) -> Figure:
         """The analytic and numeric Jacobians of an input, by default the worst, and their gap."""

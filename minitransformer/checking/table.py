@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from minitransformer.checking.catalogue import CATALOGUE, Example, example
-from minitransformer.checking.check import report_on
+from minitransformer.checking.check import explained_report
 from minitransformer.checking.options import CheckOptions
 from minitransformer.checking.own_classes import classes_in, example_for
 from minitransformer.checking.printing import say
@@ -26,7 +26,7 @@ def print_table(names: Sequence[str], options: CheckOptions) -> bool:
         case = build()
         # A model's ops have rows of their own, so random directions are enough for it.
         effort = replace(options, entries=0) if name.startswith("models.") else options
-        report = report_on(case.target, case.inputs, case.keywords, effort)
+        report = explained_report(case.target, case.inputs, case.keywords, effort)
         error = "-" if math.isnan(report.max_error) else f"{report.max_error:.1e}"
         outcome = "FAIL" if report.outcome == "fail" else report.outcome
         line = f"{name:{width}}  {outcome:12}  {error:7}  {', '.join(report.causes)}"

@@ -91,12 +91,11 @@ def using_work(work: str | None, run: str | None, resuming: bool = False) -> Ite
         yield
         return
     from minitransformer.course.student.parts import parts_in, parts_of_run
-    from minitransformer.runs import RunFolder
 
     folder = existing_work_folder(work)
     with (
         redirect_stdout(sys.stderr),
-        parts_in(folder) if run is None else parts_of_run(folder, RunFolder(run), resuming),
+        parts_in(folder) if run is None else parts_of_run(folder, run, resuming),
     ):
         yield
 

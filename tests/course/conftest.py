@@ -1,6 +1,6 @@
 import pytest
 
-from minitransformer.course.student import hints, keeping
+from minitransformer.course.student import checks, hints, keeping
 
 
 @pytest.fixture(autouse=True)
@@ -9,6 +9,13 @@ def new_kernel(monkeypatch):
     monkeypatch.setattr(keeping, "_folder", None)
     monkeypatch.setattr(keeping, "_passed", {})
     monkeypatch.setattr(hints, "_shown", type(hints._shown)())
+    monkeypatch.setattr(hints, "_fixes", {})
+
+
+@pytest.fixture(autouse=True)
+def time_for_the_search(monkeypatch):
+    """What a search finds must not depend on how busy the machine is."""
+    monkeypatch.setattr(checks, "SECONDS", 120)
 
 
 @pytest.fixture(autouse=True)

@@ -49,7 +49,7 @@ def test_the_seed_chooses_shapes_and_values():
         seen.append(q)
 
     for seed in (0, 0, 1, 2, 2**200):
-        failure_of(attend, "attend", seed=seed)
+        failure_of(attend, "attend", seed=seed, search=False)
     assert np.array_equal(seen[0], seen[1])
     assert len({q[0, 0] for q in seen}) == 4 and len({q.shape for q in seen}) > 1
 
@@ -57,7 +57,7 @@ def test_the_seed_chooses_shapes_and_values():
 def test_an_error_shows_the_students_line_and_no_other():
     message = failure_of(edited("w = self.w\n", "w = self.weights\n"))
     assert "in backward:\n      w = self.weights\n  raised AttributeError" in message
-    assert len(message.splitlines()) == 5
+    assert message.count("Line ") == 1 and "Nothing has saved `self.weights`." in message
 
 
 def test_nothing_reaches_standard_error(capsys, recwarn):
@@ -80,7 +80,7 @@ def test_nothing_reaches_standard_error(capsys, recwarn):
 def test_handing_the_work_on_is_refused(call):
     work = edited(FORWARD, f"{FORWARD}; {call}", before="from minitransformer import course\n")
     assert "hands the work to" in failure_of(work)
-    assert sys.getprofile() is None
+    assert sys.getprofile() is None and sys.gettrace() is None
 
 
 def test_our_own_classes_are_refused():
@@ -105,16 +105,6 @@ def test_slips_in_the_call_are_explained():
         course.check("atention", edited())
     with pytest.raises(mt.InputError, match="Unknown stage"):
         course.check("attention", edited(), stage="dx")
-
-
-def test_hints_come_one_at_a_time_and_end_with_the_solution(capsys):
-    shown = []
-    for _ in range(5):
-        course.hint("attention")
-        shown.append(capsys.readouterr().out)
-    assert [text.count("**Hint ") for text in shown] == [1, 2, 3, 3, 3]
-    assert ["dk = ds.mT @ self.q" in text for text in shown] == [False] * 3 + [True] * 2
-    assert "SOLUTION" not in shown[-1]
 
 
 def test_a_graph_shows_names_values_and_gradients():

@@ -85,7 +85,8 @@ def test_solutions_pass(lesson, capsys):
     for exercise in lesson.exercises:
         work = work_from(exercise_code(lesson, exercise), exercise)
         assert course.check(exercise.name, work) is None
-    assert capsys.readouterr().err == ""
+    printed = capsys.readouterr()
+    assert printed.err == "" and "Note" not in printed.out
 
 
 @pytest.mark.slow
@@ -108,7 +109,8 @@ def test_blanks_fail_every_stage(lesson):
                 course.check(exercise.name, work, stage=stage.title)
 
 
-def test_mistakes_are_caught_and_named(lesson, capsys):
+def failures(lesson, searched):
+    """For each wrong answer: its changed lines, the words that it should get, and its failure."""
     path = Path(__file__).parent / "mistakes" / lesson.exercises_path.name
     mistakes = runpy.run_path(str(path))["MISTAKES"] if lesson.exercises else {}
     assert list(mistakes) == [exercise.name for exercise in lesson.exercises]
@@ -117,10 +119,31 @@ def test_mistakes_are_caught_and_named(lesson, capsys):
         assert mistakes[exercise.name]
         for right, wrong, diagnosis in mistakes[exercise.name]:
             assert code.count(right) == 1, f"{right!r} must occur once in {exercise.name}"
+            if searched and diagnosis:
+                continue
+            work = work_from(code.replace(right, wrong), exercise)
             with pytest.raises(AssertionError) as failure:
-                course.check(exercise.name, work_from(code.replace(right, wrong), exercise))
-            assert diagnosis and diagnosis in " ".join(str(failure.value).split()), wrong
+                course.check(exercise.name, work, search=searched)
+            first = code[: code.index(right)].count("\n") + 1
+            lines = set(range(first, first + wrong.count("\n") + 1))
+            yield lines, diagnosis, " ".join(str(failure.value).split())
+
+
+def test_mistakes_are_caught_and_named(lesson, capsys):
+    for _, diagnosis, text in failures(lesson, searched=False):
+        assert diagnosis is None or diagnosis in text
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.slow
+def test_the_search_finds_the_line_of_each_slip(lesson):
+    for lines, _, text in failures(lesson, searched=True):
+        repaired = re.search(r"Line (\d+), (?!.*Line \d).* change there", text)
+        others = re.findall(
+            r"\d+", text.partition("So does a change in")[2].partition("instead")[0]
+        )
+        near = {line - 1 for line in lines} if "missing next to it" in text else set()
+        assert repaired and (lines | near) & {int(repaired[1]), *map(int, others)}, text
 
 
 def test_the_librarys_own_class_is_refused(lesson):

@@ -143,9 +143,4 @@ def _explain(error: Exception, call: Call, dy: np.ndarray) -> str:
         return f"{place} A variable of forward is gone by now, unless it was saved on self."
     shapes = zip(["dy", *call.input_names], [dy, *call.inputs], strict=True)
     listed = ", ".join(f"{name} {x.shape}" for name, x in shapes if x is not None)
-    hint = ""
-    if "matmul" in str(error):
-        hint = " A product that does not fit often lacks a transpose."
-        if dy.ndim > 2:
-            hint += " With batch axes, .T reverses them too: use .mT, or reshape to rows first."
-    return f"{place} The shapes are {listed}.{hint}"
+    return f"{place} The shapes are {listed}."

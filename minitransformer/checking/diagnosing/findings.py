@@ -30,11 +30,6 @@ class Finding:
             )
         label = "Cause" if self.index is None else "Likely cause"
         lines += [f"{label} ({name}): {text}" for name, text in self.causes.items()]
-        if not self.causes:
-            lines.append(
-                "No known cause fits these numbers. Compare each line of the backward pass with "
-                "your derivation, on the smallest input that fails."
-            )
         return lines
 
 

@@ -70,6 +70,7 @@ def find_lesson(number: int) -> Lesson:
     return known[number]
 
 
+@cache
 def find_exercise(name: str) -> tuple[Lesson, Exercise]:
     for lesson in lessons():
         path = lesson.exercises_path

@@ -32,6 +32,7 @@ class Exercise:
     core: bool = True
     replaces: type | None = None  # the library's class that this stands in for in lesson 10
     forbidden: Sequence[Any] = ()  # functions, classes or packages that would do the work for it
+    changes_arguments: bool = False  # as its job, so that it gets no note about that
     stages: list[Stage] = field(default_factory=list)
 
     def stage(self, title: str, points: int = 1) -> Callable[[Test], Test]:

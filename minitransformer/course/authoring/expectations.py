@@ -2,8 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,14 @@ from minitransformer.autograd import Tensor, apply
 from minitransformer.checking import CheckOptions, Report
 from minitransformer.checking.check import report_on
 from minitransformer.checking.diagnosing.findings import entry_name
+from minitransformer.checking.measuring.differentiable import Call, Differentiable
+from minitransformer.checking.measuring.glance import Glance
+from minitransformer.checking.targets import graph_of
 from minitransformer.course.authoring.exercise import CheckFailed
 from minitransformer.ops import Op
+
+# While edits of a student's code are tried: a rough verdict will do, and nobody reads the words.
+glancing = ContextVar("glancing", default=False)
 
 
 def sizes(rng: np.random.Generator, count: int, smallest: int = 2) -> list[int]:
@@ -26,17 +32,6 @@ def expect(condition: object, message: str) -> None:
         raise CheckFailed(message)
 
 
-@contextmanager
-def explaining(words: str, advice: str) -> Iterator[None]:
-    """Add `advice` to an error that has `words` in its message. Also works as a decorator."""
-    try:
-        yield
-    except (TypeError, ValueError, IndexError, AttributeError) as error:
-        if words in str(error):
-            error.args = (f"{error}\n{advice}",)
-        raise
-
-
 def expect_close(
     name: str,
     got: Any,
@@ -45,11 +40,13 @@ def expect_close(
     tolerance: float = 1e-6,
 ) -> None:
     """`got` has the shape and values of `wanted`. `mistakes` is {advice: what that slip gives}."""
-    expect(got is not None and got is not ..., f"{name} is not written yet: it is {got}.")
+    if got is None or got is ...:
+        raise CheckFailed(f"{name} is not written yet: it is {got}.")
     kind, got, wanted = type(got).__name__, _as_array(got), np.asarray(wanted)
     expect(got.dtype.kind in "biuf", f"{name} should be an array of numbers, but it is a {kind}.")
     if _agree(got, wanted, tolerance):
         return
+    expect(not glancing.get(), "wrong")
     advice = [text for text, wrong in (mistakes or {}).items() if _agree(got, wrong, tolerance)]
     if got.shape != wanted.shape:
         fault = f"{name} has shape {got.shape}, but it should have shape {wanted.shape}."
@@ -61,6 +58,12 @@ def expect_close(
         fault = f"{entry_name(name, index)} is {theirs:{digits}}, but should be {ours:{digits}}."
         fault += f" Wrong entries: {wrong.sum()} of {wrong.size}." if wrong.size > 1 else ""
     raise CheckFailed("\n".join([fault, *advice[:1]]))
+
+
+def expect_equal(name: str, got: Any, wanted: Any, mistakes: Mapping[str, Any]) -> None:
+    """`expect_close` for tokens, counts and the like."""
+    advice = [text for text, wrong in mistakes.items() if got == wrong]
+    expect(got == wanted, "\n".join([f"{name} is {got}, but should be {wanted}.", *advice[:1]]))
 
 
 def expect_values(result: Any, *names: str) -> tuple[Any, ...]:
@@ -86,7 +89,7 @@ def expect_forward(
     for before, after in zip(inputs, given, strict=True):
         expect(
             not isinstance(before, np.ndarray) or np.array_equal(before, after),
-            "It changes one of its inputs. Write x = x - 1, not x -= 1, which overwrites x.",
+            "It writes into one of its inputs, which the caller may still need.",
         )
 
 
@@ -104,13 +107,13 @@ def expect_backward(
     place = list(inspect.signature(_forward(reference)).parameters).index(only)
 
     op = work()
-    try:
-        result = op.backward(np.ones_like(op.forward(*copy.deepcopy(inputs), **options)))
-    except ValueError:  # shapes that do not fit: the gradient check below lists them
-        result = None
+    result = op.backward(np.ones_like(op.forward(*copy.deepcopy(inputs), **options)))
     if isinstance(result, tuple | list) and len(result) == len(inputs):
         gradient = result[place]
         expect(gradient is not None and gradient is not ..., f"d{only} is not written yet.")
+    if glancing.get():
+        needs = tuple(i == place for i in range(len(inputs)))
+        return _expect_at_a_glance(Call(work, list(inputs), options, needs, []))
 
     def of_one_input(x: Tensor) -> Tensor:
         return apply(work, *inputs[:place], x, *inputs[place + 1 :], **options)
@@ -124,12 +127,20 @@ def expect_backward(
 
 def expect_gradients(target: Any, *inputs: Any, **options: Any) -> None:
     """`mt.gradcheck` passes. A check that cannot decide is a failure too."""
+    if glancing.get():
+        return _expect_at_a_glance(graph_of(target, inputs, options, CheckOptions()))
     _expect_pass(report_on(target, inputs, options, CheckOptions()))
 
 
 def _expect_pass(report: Report) -> None:
+    if "graph-cut" in report.causes:  # one cut spoils every gradient behind it
+        del report.findings[1:], report.notes[:]
     if not report:
-        raise CheckFailed("\n".join(line for line in str(report).splitlines() if line))
+        raise report.findings[0].exception or CheckFailed("\n".join(filter(None, report.lines())))
+
+
+def _expect_at_a_glance(function: Differentiable) -> None:
+    expect(Glance(function).agrees(function), "wrong")
 
 
 def _forward(work: Any) -> Any:

@@ -3,16 +3,17 @@
 import ast
 import linecache
 import re
-import symtable
 import sys
 from itertools import count
 from types import ModuleType
 from typing import Any
 
+from minitransformer.checking.repair.definitions import first_line, global_names
 from minitransformer.course.authoring.catalogue import Lesson
 from minitransformer.course.authoring.exercise import Exercise
 
 SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION$", re.MULTILINE | re.DOTALL)
+CELL = re.compile(r"^# %%([^\n]*)\n(.*?)(?=^# %%|\Z)", re.MULTILINE | re.DOTALL)  # tags, and text
 STUB = "raise NotImplementedError  # replace this line with your code"
 OURS = "<our solution"  # how the file name of a solution's code starts, so that a check knows it
 
@@ -29,13 +30,17 @@ def unmarked(code: str) -> str:
 
 def exercise_code(lesson: Lesson, exercise: Exercise) -> str:
     """The exercise's cell, after what it needs from the cells before. Never another exercise."""
-    place = lesson.place_of(exercise)
-    needed, parts = global_names(lesson.cells[place].text), [lesson.cells[place].text]
-    for cell in reversed(lesson.cells[:place]):
-        if cell.kind == "code" and not {"exercise", "long", "claim"} & set(cell.tags):
-            for statement in reversed(ast.parse(cell.text).body):
+    # Not from `lesson.cells`: importing jupytext takes seconds, and a failed check waits for this.
+    cells = CELL.findall(lesson.path.read_text("utf-8"))
+    defines = re.compile(rf"^(def|class) {exercise.defines}\b", re.MULTILINE)
+    place = next(i for i, (tags, x) in enumerate(cells) if "exercise" in tags and defines.search(x))
+    parts = [cells[place][1].strip("\n")]
+    needed = global_names(parts[0])
+    for tags, text in reversed(cells[:place]):
+        if not re.search("exercise|long|claim", tags):
+            for statement in reversed(ast.parse(text).body):
                 if needed & (bound := _bound_names(statement)):
-                    parts.insert(0, text_of(statement, cell.text))
+                    parts.insert(0, text_of(statement, text))
                     needed = needed - bound | global_names(parts[0])
     return "\n\n\n".join(parts) + "\n"
 
@@ -55,20 +60,9 @@ def run_as_module(code: str, file_name: str | None = None) -> ModuleType:
     return module
 
 
-def global_names(code: str) -> set[str]:
-    """The names that `code` reads from the top level of its module."""
-    names, tables = set(), [symtable.symtable(code, "<cell>", "exec")]
-    while tables:
-        table = tables.pop()
-        names |= {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
-        tables += table.get_children()
-    return names
-
-
 def text_of(statement: ast.stmt, code: str) -> str:
     """A statement as it was typed, with its decorators and comments."""
-    first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", [])])
-    lines = code.split("\n")[first - 1 : statement.end_lineno]
+    lines = code.split("\n")[first_line(statement) - 1 : statement.end_lineno]
     return "\n".join(lines) if statement.col_offset == 0 else ast.unparse(statement)
 
 

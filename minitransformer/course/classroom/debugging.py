@@ -49,7 +49,7 @@ def check(op):
     rng = np.random.default_rng(0)
     {letters} = {lengths}
 {inputs}
-    assert mt.gradcheck(op, {arguments})
+    assert mt.gradcheck(op, {arguments}, check=mt.CheckOptions(search=False))
     print("backward is the derivative of forward.")
 """
 MENDING = f"""\

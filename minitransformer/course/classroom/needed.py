@@ -9,8 +9,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from minitransformer.checking.repair.definitions import global_names
 from minitransformer.course.authoring.exercise import CheckFailed
-from minitransformer.course.authoring.solutions import global_names, run_as_module
+from minitransformer.course.authoring.solutions import run_as_module
 
 DEFINITION = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORT = (ast.Import, ast.ImportFrom)

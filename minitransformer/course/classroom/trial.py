@@ -12,11 +12,11 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from minitransformer.backend.memory import limit_memory
 from minitransformer.course.authoring.catalogue import find_exercise
 from minitransformer.course.authoring.exercise import CheckFailed, Exercise
 from minitransformer.course.classroom.needed import work_in
@@ -26,7 +26,6 @@ from minitransformer.course.student.stages import fault_in
 DRAWS = 3  # of shapes and values for each stage, so that luck earns nothing
 SECONDS = 10  # of CPU for each stage; our solutions need under half of one
 PATIENCE = 6  # times as long by the clock, for code that sleeps or never lets a thread run
-MEMORY = 2 * 2**30  # bytes, where the system can set a limit
 LONGEST_FAULT = 2000  # characters
 OUT_OF_TIME = 124  # exit status
 QUIET = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
@@ -84,7 +83,7 @@ def serve() -> None:
     """The child. It writes a line once the work is loaded, and then one for each stage."""
     job = json.loads(Path("job").read_text("ascii"))
     exercise = exercise_for(job["name"], job["seed"])
-    _limit_memory()
+    limit_memory()
     sys.stderr = sys.stdout
     with open("results", "w", encoding="ascii") as results:
         clock = _Clock(job["limit"])
@@ -122,11 +121,3 @@ class _Clock:
         while time.process_time() < self.deadline:
             time.sleep(0.1)
         os._exit(OUT_OF_TIME)
-
-
-def _limit_memory() -> None:
-    if sys.platform == "linux":
-        import resource
-
-        with suppress(ValueError):  # there is a lower limit already
-            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))

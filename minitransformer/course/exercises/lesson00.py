@@ -30,7 +30,5 @@ def _blend(work: Any, rng: Generator) -> None:
     weights, words = rng.dirichlet(np.ones(S)), rng.normal(size=(S, D))
     mistakes = {
         "That is the plain average. Use the weights.": words.mean(axis=0),
-        "Now add up the rows.": weights[:, None] * words,
-        "The weights add up to 1, so there is no need to divide.": weights @ words / S,
     }
     expect_forward(work, row_by_row, weights, words, mistakes=mistakes)

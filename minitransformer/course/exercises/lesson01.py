@@ -38,15 +38,8 @@ def _check_slope(name: str, work: Any, rng: Generator) -> None:
         slopes = slopes.tolist()
     dw, db = expect_values(slopes, "dw", "db")
     errors = w * km + b - paid
-    got, terms, other = (dw, errors * km, errors) if name == "dw" else (db, errors, errors * km)
-    mistakes = {
-        "The slope of e² is 2e. The 2 is missing.": terms.sum(),
-        "The sign is wrong. An error is the model's fare minus what was paid.": -2 * terms.sum(),
-        "That is a slope for each ride. Add them up.": 2 * terms,
-        "The loss is a sum over the rides, not a mean.": 2 * terms.mean(),
-        "That is the other slope. Only dw has a factor of km, and dw comes first.": 2 * other.sum(),
-    }
-    expect_close(name, got, 2 * terms.sum(), mistakes)
+    got, terms = (dw, errors * km) if name == "dw" else (db, errors)
+    expect_close(name, got, 2 * terms.sum())
 
 
 @fare_gradient.stage("db")
@@ -88,11 +81,7 @@ def _check_measured(work: Any, rng: Generator, axes: int, h: float) -> None:
     wanted = exact + a * h**2
     mistakes = {
         "The two points are 2h apart, so divide by (2 * h).": 2 * wanted,
-        "The divisor needs brackets: / (2 * h).": wanted * h**2,
-        "The sign is wrong. Take f(x - h) from f(x + h).": -wanted,
         "This is a one-sided difference. Nudge both ways.": wanted + (3 * a * x + 1) * h,
-        "Use the step h that you are given.": exact,
-        "Give the gradient the shape of x.": wanted.ravel(),
     }
     expect_close("dx", got, wanted, mistakes)
 
@@ -129,11 +118,7 @@ def _check_row(row: int, work: Any, rng: Generator) -> None:
     got = work(x.copy())
     rule = "J needs a row for each output and a column for each input, so its shape is (2, 3)."
     expect(np.shape(got) == (2, 3), f"{rule} Yours has shape {np.shape(got)}.")
-    mistakes = {
-        "The slope of x₁² is 2 x₁.": [b**2, a * b, 0],
-        "1 / x₂ falls as x₂ grows, so its slope is negative.": [1 / c, 1, a / c**2],
-    }
-    expect_close(f"J[{row}]", got[row], wanted[row], mistakes)
+    expect_close(f"J[{row}]", got[row], wanted[row])
 
 
 @jacobian.stage("the slopes of y₀")

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from minitransformer import ops
 from minitransformer.autograd.graph import backpropagate, topological_order
-from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.exercise import CheckFailed, Exercise
 from minitransformer.course.authoring.expectations import (
     expect,
     expect_backward,
@@ -33,8 +33,7 @@ class Value:
         expect(
             np.shape(dy) == np.shape(self.data),
             f"{self.name} has shape {np.shape(self.data)}, but the gradient that you pass to its "
-            f"shares has shape {np.shape(dy)}.\nStart from the dy that you are given, and take "
-            "the values from last to first.",
+            f"shares has shape {np.shape(dy)}.",
         )
         result = self.op.backward(dy)
         return list(zip(self.parents, result if len(self.parents) > 1 else [result], strict=True))
@@ -71,6 +70,31 @@ FORKS = [
 ]
 
 
+def wrong_orders(root: Value) -> dict[str, list[Value]]:
+    """Three searches that settle the place of a value when they first meet it."""
+
+    def met(value: Value) -> list[Value]:
+        return [value, *(each for parent in value.parents for each in met(parent))]
+
+    def marked_early(value: Value, seen: set[Value]) -> list[Value]:
+        new = [parent for parent in dict.fromkeys(value.parents) if parent not in seen]
+        seen.update(new)
+        return [*(each for parent in new[::-1] for each in marked_early(parent, seen)), value]
+
+    queue = [root]
+    for value in queue:
+        queue += [parent for parent in dict.fromkeys(value.parents) if parent not in queue]
+
+    why = "does not do: a value that is used twice may be met before one of its users."
+    return {
+        f"Listing each value before its parents, and reversing, {why}": [*dict.fromkeys(met(root))][
+            ::-1
+        ],
+        f"Reversing a breadth-first search {why}": queue[::-1],
+        f"Marking a value as seen when it is put on the stack {why}": marked_early(root, set()),
+    }
+
+
 def expect_order(work: Any, program: str, rng: Generator) -> None:
     values = build(program, rng)
     order = work(values[-1])
@@ -83,8 +107,10 @@ def expect_order(work: Any, program: str, rng: Generator) -> None:
         expect(value in order, f"{about}{value.name} is missing.")
         expect(order.count(value) == 1, f"{about}{value.name} is in it more than once.")
         for parent in value.parents:
-            fault = f"{value.name} comes before its parent {parent.name}."
-            expect(order.index(parent) < order.index(value), about + fault)
+            if parent in order[order.index(value) :]:
+                ways = [text for text, way in wrong_orders(values[-1]).items() if way == [*order]]
+                fault = f"{about}{value.name} comes before its parent {parent.name}."
+                raise CheckFailed("\n".join([fault, *ways[:1]]))
 
 
 parents_first = Exercise(
@@ -121,8 +147,8 @@ class Watched(tuple[Value, ...]):
 
     def __iter__(self) -> Any:
         self.looks += 1
-        advice = "It follows every path, which takes too long. Skip a value that you have seen."
-        expect(self.looks < 200, advice)
+        if self.looks >= 200:
+            raise CheckFailed("It follows every path, which is too slow. Skip what you have seen.")
         return super().__iter__()
 
 
@@ -156,7 +182,7 @@ backward_walk = Exercise(
 )
 
 
-def expect_walk(work: Any, program: str, rng: Generator, advice: str = "") -> list[Value]:
+def expect_walk(work: Any, program: str, rng: Generator) -> list[Value]:
     order = build(program, rng)
     dy = rng.normal(size=order[-1].data.shape)
     wanted, last_share = {order[-1]: dy}, {}
@@ -173,8 +199,6 @@ def expect_walk(work: Any, program: str, rng: Generator, advice: str = "") -> li
             "That is only the last share. Add up all of them.": last_share.get(value, dy),
             "Start from the dy that you are given.": np.ones_like(dy),
         }
-        if advice and np.shape(got[value]) == dy.shape:
-            mistakes = {advice: got[value]}
         expect_close(name, got[value], wanted[value], mistakes)
     return order
 
@@ -194,9 +218,9 @@ def _walk_with_forks(work: Any, rng: Generator) -> None:
 
 @backward_walk.stage("arrays that are shared")
 def _walk_with_shared_arrays(work: Any, rng: Generator) -> None:
-    advice = "Add hands one array to both parents, so += changes both. Write total = total + share."
+    # Add hands one array to both parents, so a += on one total changes the other.
     for program in [*FORKS, "c = a + b; y = c + a", tangle(rng)]:
-        expect_walk(work, program, rng, advice)
+        expect_walk(work, program, rng)
 
 
 unbroadcast = Exercise(
@@ -220,14 +244,8 @@ def expect_sums(work: Any, rng: Generator, *cases: tuple[tuple[int, ...], ...]) 
     for shape, full in cases:
         gradient = rng.normal(size=full)
         wanted = sum_back(gradient, shape)
-        mistakes = {
-            "Shares add up. Use a sum, not a mean.": wanted * wanted.size / gradient.size,
-            "A stretched axis stays, with length 1. Use keepdims=True.": wanted.squeeze(),
-            "Nothing has been summed.": gradient,
-            "More than one axis may have been added.": gradient.sum(axis=0),
-        }
         name = f"Going back from {full} to {shape}, the result"
-        expect_close(name, work(gradient.copy(), shape), wanted, mistakes)
+        expect_close(name, work(gradient.copy(), shape), wanted)
 
 
 @unbroadcast.stage("added axes")

@@ -44,8 +44,7 @@ def layer(rng: Generator, batch_axes: int = 1) -> list[np.ndarray]:
 @linear.stage("the forward pass")
 def _linear_forward(work: Any, rng: Generator) -> None:
     x, weight, bias = layer(rng)
-    mistakes = {"The bias has not been added.": x @ weight.T}
-    expect_forward(work, ops.Linear, x, weight, bias, mistakes=mistakes)
+    expect_forward(work, ops.Linear, x, weight, bias)
 
 
 @linear.stage("dx")
@@ -102,20 +101,13 @@ def both_signs(rng: Generator) -> np.ndarray:
 @relu.stage("the forward pass")
 def _relu_forward(work: Any, rng: Generator) -> None:
     x = both_signs(rng)
-    mistakes = {
-        "Use np.maximum, not np.max.": x.max(axis=0),
-        "Keep the positive ones.": x * (x < 0),
-    }
-    expect_forward(work, ops.ReLU, x, mistakes=mistakes)
+    expect_forward(work, ops.ReLU, x)
 
 
 @relu.stage("dx")
 def _relu_dx(work: Any, rng: Generator) -> None:
     x, op = both_signs(rng), work()
     dy = rng.normal(size=x.shape)
-    op.forward(x.copy())
-    gated_by_dy = np.array_equal(op.backward(dy.copy()), np.maximum(dy, 0))
-    expect(not gated_by_dy, "The gate should look at the sign of x, not at the sign of dy.")
     expect_backward(work, ops.ReLU, x, only="x")
     x[0] = 0  # a gradient check cannot decide here
     op.forward(x.copy())
@@ -142,18 +134,7 @@ softmax = Exercise(
 def _softmax_forward(work: Any, rng: Generator) -> None:
     for axes in (2, 1, 4):
         x = rng.normal(size=sizes(rng, axes))
-        e, shifted = np.exp(x), np.exp(x - x.max(axis=-1, keepdims=True))
-        whole = "Each row must add up to 1. Do not sum over the whole array"
-        columns = "Each row must add up to 1. Do not sum down the columns"
-        second = e / e.sum(axis=min(1, axes - 1), keepdims=True)
-        mistakes = {
-            f"{whole}.": e / e.sum(),
-            f"{whole}: use axis=-1.": shifted / shifted.sum(),
-            f"{columns}.": e / e.sum(axis=0),
-            f"{columns}: use axis=-1.": shifted / shifted.sum(axis=0),
-            "Use axis=-1, which is the last axis however many there are.": second,
-        }
-        expect_forward(work, ops.Softmax, x, mistakes=mistakes)
+        expect_forward(work, ops.Softmax, x)
 
 
 def far_apart(rng: Generator) -> np.ndarray:
@@ -199,14 +180,7 @@ def choices(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
 @cross_entropy.stage("the forward pass")
 def _loss_forward(work: Any, rng: Generator) -> None:
     logits, targets = choices(rng)
-    p = ops.Softmax().forward(logits)[np.arange(len(targets)), targets]
-    mistakes = {
-        "The minus sign is missing.": np.log(p).sum(),
-        "Return the sum of the rows' losses, not their mean.": -np.log(p).mean(),
-        "Add up the rows' losses, to make one number.": -np.log(p),
-        "The logarithm is missing.": -p.sum(),
-    }
-    expect_forward(work, ops.CrossEntropy, logits, targets=targets, mistakes=mistakes)
+    expect_forward(work, ops.CrossEntropy, logits, targets=targets)
 
 
 @cross_entropy.stage("very large logits")
@@ -275,8 +249,6 @@ def expect_step(work: Any, rng: Generator, old_gradient: bool) -> None:
         gradient = 2 * start
         mistakes = {
             "It has not moved. Assign to the .data of every parameter.": start,
-            "That is uphill. Step against the gradient.": start + lr * gradient,
-            "The learning rate is not used.": start - gradient,
             "The last step's gradient is still there. Clear it first.": start - lr * (gradient + 1),
         }
         expect_close(f"parameters[{place}].data", parameter.data, start - lr * gradient, mistakes)

@@ -8,7 +8,6 @@ from numpy.random import Generator
 from minitransformer import ops
 from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.expectations import (
-    expect,
     expect_backward,
     expect_close,
     expect_forward,
@@ -47,10 +46,7 @@ def _lookup(work: Any, rng: Generator) -> None:
 @embedding.stage("the gradient, when no word is repeated")
 def _distinct_words(work: Any, rng: Generator) -> None:
     N, D = sizes(rng, 2)
-    table, ids, op = rng.normal(size=(N + 3, D)), rng.permutation(N) + 1, work()
-    dtable = op.backward(np.ones_like(op.forward(table.copy(), ids=ids.copy())))
-    advice = "backward returns None. np.add.at returns nothing: return the array that it changed."
-    expect(dtable is not None, advice)
+    table, ids = rng.normal(size=(N + 3, D)), rng.permutation(N) + 1
     expect_backward(work, ops.Embedding, table, ids=ids)
 
 
@@ -82,7 +78,6 @@ def frequencies_for(width: int) -> np.ndarray:
 def wrong_frequencies(width: int) -> dict[str, np.ndarray]:
     right = frequencies_for(width)
     return {
-        "The exponent's minus sign is missing: later hands are slower.": 1 / right,
         "The exponent has 2i, not i.": np.sqrt(right),
         "The exponent has 2i, and np.arange(0, D, 2) is 2i already.": right**2,
     }
@@ -118,11 +113,7 @@ def _wavelengths(work: Any, rng: Generator) -> None:
     D = 2 * sizes(rng, 1, smallest=3)[0]
     _, got = expect_values(work(D), "frequencies", "wavelengths")
     frequencies = frequencies_for(D)
-    mistakes = {
-        "A full turn is 2π radians, not 1.": 1 / frequencies,
-        "A slower hand needs longer, so divide by the frequency.": 2 * np.pi * frequencies,
-    }
-    expect_close("wavelengths", got, 2 * np.pi / frequencies, mistakes)
+    expect_close("wavelengths", got, 2 * np.pi / frequencies)
 
 
 def waves(length: int, frequencies: np.ndarray, start: int = 0) -> np.ndarray:
@@ -156,8 +147,6 @@ def _sinusoids(work: Any, rng: Generator) -> None:
     P = sinusoidal_positions(T, D)
     mistakes = {advice: waves(T, wrong) for advice, wrong in wrong_frequencies(D).items()} | {
         "Sines and cosines take turns, column by column.": np.hstack([P[:, 0::2], P[:, 1::2]]),
-        "The sines go in the even columns.": P[:, np.arange(D) ^ 1],
-        "Positions count from 0.": waves(T, frequencies_for(D), start=1),
         "Only x is multiplied by √D.": np.sqrt(D) * P,
     }
     expect_forward(work, ops.PositionalEncoding, np.zeros((T, D)), mistakes=mistakes)
@@ -247,7 +236,6 @@ def _two_positions(work: Any, rng: Generator) -> None:
     dP = rng.normal(size=np.shape(op.forward(frequencies.copy(), T=2)))
     by_sine, by_cosine = dP[1, 0::2] * np.cos(frequencies), -dP[1, 1::2] * np.sin(frequencies)
     mistakes = {
-        "The slope of the cosine is minus the sine.": by_sine - by_cosine,
         "Each angle was used in a cosine too. Add up both paths.": by_sine,
         "Position p has the angle p ω, whose slope is p.": by_sine + by_cosine + dP[0, 0::2],
     }

@@ -28,15 +28,9 @@ def draw(rng: Generator, batch_axes: int = 0) -> list[np.ndarray]:
 
 def wrong_weights(q: np.ndarray, k: np.ndarray) -> dict[str, np.ndarray]:
     products, K = q @ k.mT, q.shape[-1]
-    scores = products / np.sqrt(K)
     return {
         "The division by √K is missing.": softmax(products),
-        "Divide by the square root of K, not by K.": softmax(products / K),
         "Divide before the softmax, not after it.": softmax(products) / np.sqrt(K),
-        "K is the length of the last axis of q.": softmax(products / np.sqrt(len(q))),
-        "With batch axes, K is q.shape[-1].": softmax(products / np.sqrt(q.shape[1])),
-        "These are the scores. The softmax is missing.": scores,
-        "The softmax should run along each row, over the keys.": softmax(scores.mT).mT,
     }
 
 
@@ -58,19 +52,16 @@ attend = Exercise(
 def _weights(work: Any, rng: Generator) -> None:
     q, k, v = draw(rng)
     v = np.hstack([v, v])  # as on paper, the values have a width of their own
-    advice = "K is the width of the queries and keys, not of the values."
-    mistakes = wrong_weights(q, k) | {advice: softmax(q @ k.T / np.sqrt(v.shape[-1]))}
     _, w = expect_values(work(q.copy(), k.copy(), v), "y", "w")
-    expect_close("w", w, softmax(q @ k.T / np.sqrt(q.shape[-1])), mistakes)
+    expect_close("w", w, softmax(q @ k.T / np.sqrt(q.shape[-1])), wrong_weights(q, k))
 
 
 @attend.stage("the answers")
 def _answers(work: Any, rng: Generator) -> None:
     q, k, v = draw(rng)
     wanted = ops.Attention().forward(q, k, v)
-    mistakes = {"Average the values, not the keys.": ops.Attention().forward(q, k, k)}
     y, _ = expect_values(work(q, k, v), "y", "w")
-    expect_close("y", y, wanted, mistakes)
+    expect_close("y", y, wanted)
 
 
 back_to_scores = Exercise(
@@ -104,7 +95,7 @@ def _dv(work: Any, rng: Generator) -> None:
 @back_to_scores.stage("dw")
 def _dw(work: Any, rng: Generator) -> None:
     _, v, dy, _, dw, _ = _run_back(work, rng)
-    expect_close("dw", dw, dy @ v.T, {"It is transposed: a row belongs to a query.": v @ dy.T})
+    expect_close("dw", dw, dy @ v.T)
 
 
 @back_to_scores.stage("ds", points=2)
@@ -115,8 +106,6 @@ def _ds(work: Any, rng: Generator) -> None:
         "The average cost has not been taken off.": w * dw,
         "The average must be weighted by w.": w * (dw - dw.mean(axis=-1, keepdims=True)),
         "Each dw in the sum needs its weight w.": w * (dw - dw.sum(axis=-1, keepdims=True)),
-        "The sum runs along each row, not down each column.": w * (dw - (w * dw).sum(axis=0)),
-        "The sum runs along each row, not over the whole matrix.": w * (dw - (w * dw).sum()),
         "That is only the diagonal of softmax's Jacobian.": w * (1 - w) * dw,
     }
     expect_close("ds", ds, w * (dw - (w * dw).sum(axis=-1, keepdims=True)), mistakes)
@@ -168,8 +157,13 @@ def _masked(work: Any, rng: Generator) -> None:
     q, k, v = draw(rng, 1)
     mask = rng.random((q.shape[-2], k.shape[-2])) < 0.6
     mask[0], mask[1, :2] = False, True  # a query with no key, and one with a choice
-    mistakes = {"The mask is not used. Pass it to softmax.": ops.Attention().forward(q, k, v)}
-    expect_forward(work, ops.Attention, q, k, v, mask=mask, mistakes=mistakes)
+    weights = softmax(np.where(mask, q @ k.mT / np.sqrt(q.shape[-1]), -1e9))
+    advice = (
+        "All is right but the first query, which may look at no key, and so must get zeros. When "
+        "every score of a row is one large negative number, such as -1e9, softmax gives equal "
+        "weights, and the hidden values leak. Pass the mask to this lesson's softmax instead."
+    )
+    expect_forward(work, ops.Attention, q, k, v, mask=mask, mistakes={advice: weights @ v})
     expect_backward(work, ops.Attention, q, k, v, mask=mask)
     q, k, v = draw(rng, 2)
     padding = np.arange(k.shape[-2]) < rng.integers(1, k.shape[-2], size=(len(k), 1, 1, 1))

@@ -54,11 +54,7 @@ def _run_shift(work: Any, rng: Generator) -> tuple[np.ndarray, ...]:
 @shift_targets.stage("inputs and wanted")
 def _shifted(work: Any, rng: Generator) -> None:
     target, inputs, wanted, _ = _run_shift(work, rng)
-    mistakes = {
-        "The inputs begin with START.": target[:, 1:],
-        "Slice the positions, not the sentences.": target[:-1],
-    }
-    expect_close("inputs", inputs, target[:, :-1], mistakes)
+    expect_close("inputs", inputs, target[:, :-1])
     mistakes = {"Each position would only have to copy its own input.": target[:, :-1]}
     expect_close("wanted", wanted, target[:, 1:], mistakes)
 
@@ -68,7 +64,6 @@ def _counted(work: Any, rng: Generator) -> None:
     target, _, _, counted = _run_shift(work, rng)
     mistakes = {
         "Look for PAD in what is wanted, not in what is read.": target[:, :-1] != PAD,
-        "True means that the question counts.": target[:, 1:] == PAD,
         "END counts: the model must learn when to stop.": target[:, 1:] > END,
     }
     expect_close("counted", counted, target[:, 1:] != PAD, mistakes)
@@ -101,12 +96,7 @@ def _padding(work: Any, rng: Generator) -> None:
     source = padded_sentences(rng)
     got, _ = expect_values(work(source.copy(), 3), "padding", "causal")
     wanted = (source != PAD)[:, None, :]
-    mistakes = {
-        "True means that a query may look, so PAD gets False.": ~wanted,
-        "This hides rows, the queries. Hide columns, the keys.": wanted.mT,
-        "Add an axis of length 1 for the queries.": source != PAD,
-    }
-    expect_close("padding", got, wanted, mistakes)
+    expect_close("padding", got, wanted)
     _expect_boolean("padding", got)
 
 
@@ -117,8 +107,6 @@ def _causal(work: Any, rng: Generator) -> None:
     _, got = expect_values(work(source, T), "padding", "causal")
     wanted = causal_mask(T)
     mistakes = {
-        "This shows the future and hides the past. A row is a query.": wanted.T,
-        "True means that a query may look.": ~wanted,
         "A query may look at its own position too.": ~wanted.T,
     }
     expect_close("causal", got, wanted, mistakes)
@@ -149,7 +137,6 @@ def _split(work: Any, rng: Generator) -> None:
     x = rng.normal(size=(B, T, H * K))
     mistakes = {
         "A reshape alone mixes the tokens.": x.reshape(B, H, T, K),
-        "The heads must still get past the positions.": x.reshape(B, T, H, K),
         "A head takes K neighbouring columns.": x.reshape(B, T, K, H).transpose(0, 3, 1, 2),
     }
     expect_forward(work, split, x, heads=H, mistakes=mistakes)
@@ -231,8 +218,7 @@ def _masked(work: Any, rng: Generator) -> None:
     B, S, _ = context.shape
     padding = padding_mask(np.arange(S) < rng.integers(1, S, size=(B, 1)))
     for keys, mask in ((x, causal_mask(x.shape[1])), (context, padding)):
-        mistakes = {"The mask is not used. Pass it to F.attention.": ours(x, keys)}
-        expect_output(theirs(x, keys, mask), ours(x, keys, mask), mistakes)
+        expect_output(theirs(x, keys, mask), ours(x, keys, mask))
 
 
 @multi_head_attention.stage("a head width that is not D / H")
@@ -273,7 +259,6 @@ def _shared(work: Any, rng: Generator) -> None:
     wanted, op = dy.reshape(2, G, copies, S, K).sum(axis=2), work()
     mistakes = {
         "The heads of a group are neighbours.": dy.reshape(2, copies, G, S, K).sum(axis=1),
-        "The gradients of the copies add up. They are not averaged.": wanted / copies,
         "Every copy sends a gradient back, not only the first.": dy[:, ::copies],
     }
     op.forward(k, copies=copies)

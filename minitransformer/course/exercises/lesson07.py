@@ -16,7 +16,6 @@ from minitransformer.course.authoring.expectations import (
     expect_forward,
     expect_gradients,
     expect_values,
-    explaining,
     sizes,
 )
 from minitransformer.course.authoring.module_expectations import expect_output, same_modules
@@ -48,17 +47,12 @@ def _two_layers(work: Any, rng: Generator) -> None:
 
 
 @feed_forward.stage("the forward pass")
-@explaining("ufunc", "NumPy's functions do not work on tensors. Use F.relu.")
 def _fed_forward(work: Any, rng: Generator) -> None:
     B, T, D, hidden = sizes(rng, 4, smallest=3)
     theirs, ours = same_modules(work, nn.FeedForward, rng, D, hidden)
     for shape in ((B, T, D), (T, D)):
         x = Tensor(rng.normal(size=shape))
-        linear = ours.contract(ours.expand(x))
         mistakes = {
-            "The ReLU is missing.": linear,
-            "The ReLU goes between the two layers.": F.relu(linear),
-            "There is no ReLU after the second layer.": F.relu(ours(x)),
             "The residual connection is not part of this layer.": x + ours(x),
         }
         expect_output(theirs(x), ours(x), mistakes)
@@ -102,9 +96,6 @@ def _run_back(work: Any, rng: Generator) -> tuple[np.ndarray, ...]:
 def _dv(work: Any, rng: Generator) -> None:
     c, r, _, dv, got, _, _ = _run_back(work, rng)
     mistakes = {
-        "The sign is wrong: a larger variance makes r smaller.": -dv,
-        "The factor 1/2 is missing.": 2 * dv,
-        "dr is a sum along the row, not a mean.": dv / c.shape[-1],
         "This is dr. Multiply it by the slope of (3).": -2 * dv / r**3,
     }
     expect_close("dv", got, dv, mistakes)
@@ -117,8 +108,6 @@ def _dc(work: Any, rng: Generator) -> None:
     mistakes = {
         "c was used twice. The path through the variance is missing.": dx_hat * r,
         "The variance is a mean, so its slope is divided by D.": dx_hat * r + dv * 2 * c,
-        "The slope of c² is 2c.": dx_hat * r + dv * c / D,
-        "D is the length of the last axis.": dx_hat * r + dv * 2 * c / N,
     }
     expect_close("dc", got, dx_hat * r + dv * 2 * c / D, mistakes)
 
@@ -129,9 +118,6 @@ def _dx(work: Any, rng: Generator) -> None:
     dc = dx_hat * r + dv * 2 * c / c.shape[-1]
     mistakes = {
         "The path through the mean is missing.": dc,
-        "Subtract the mean of the row, not its sum.": dc - dc.sum(axis=-1, keepdims=True),
-        "The mean runs along each row, not down each column.": dc - dc.mean(axis=0),
-        "The mean runs along each row, not over the whole matrix.": dc - dc.mean(),
     }
     expect_close("dx", got, dc - mean(dc), mistakes)
 
@@ -162,18 +148,10 @@ def draw(rng: Generator, batch_axes: int) -> list[np.ndarray]:
 def wrong_norms(x: np.ndarray, gain: np.ndarray, bias: np.ndarray, eps: float) -> dict[str, Any]:
     c = x - mean(x)
     v = mean(c * c)
-    second = min(1, x.ndim - 1)
     x_hats = {
-        "Divide by the square root of the variance.": c / (v + eps),
         "eps goes inside the square root.": c / (np.sqrt(v) + eps),
-        "The argument eps is not used.": c / np.sqrt(v),
-        "Use the argument eps, not a number of your own.": c / np.sqrt(v + 1e-5),
         "The variance divides by D, not D - 1.": c
         / np.sqrt(x.var(-1, ddof=1, keepdims=True) + eps),
-        "Normalise each row, not each column.": (x - x.mean(0)) / np.sqrt(x.var(0) + eps),
-        "x may be (B, T, D), so a row is axis=-1, not axis=1.": (x - x.mean(second, keepdims=True))
-        / np.sqrt(x.var(second, keepdims=True) + eps),
-        "Normalise each row, not the whole array.": (x - x.mean()) / np.sqrt(x.var() + eps),
     }
     wrong = {advice: gain * x_hat + bias for advice, x_hat in x_hats.items()}
     return wrong | {"The gain and the bias are missing.": c / np.sqrt(v + eps)}
@@ -261,15 +239,11 @@ def _blocks(work: Any, rng: Generator, rate: float, norm: str) -> tuple[Any, Any
 
 
 @residual.stage("post-norm")
-@explaining(
-    "'float' object is not callable", "self.dropout is only the rate. Give it to F.dropout."
-)
 def _post_norm(work: Any, rng: Generator) -> None:
     theirs, ours, x = _blocks(work, rng, 0.0, "post")
     mistakes = {
         "x is not added back.": ours.norm(x.tanh()),
         "The norm goes around the whole sum.": x + ours.norm(x.tanh()),
-        "The norm is missing.": x + x.tanh(),
         "This is pre-norm.": x + ours.norm(x).tanh(),
     }
     expect_output(theirs(x, Tensor.tanh), ours(x, Tensor.tanh), mistakes)

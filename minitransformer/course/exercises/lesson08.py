@@ -15,7 +15,6 @@ from minitransformer.course.authoring.expectations import (
     expect_backward,
     expect_close,
     expect_values,
-    explaining,
     sizes,
 )
 from minitransformer.course.authoring.module_expectations import (
@@ -23,18 +22,7 @@ from minitransformer.course.authoring.module_expectations import (
     expect_output,
     randomised,
 )
-from minitransformer.nn import functional as F
 from minitransformer.symbols import PAD
-
-USE_H = (
-    "Inside a lambda, use the lambda's own argument and not x: with pre-norm, the residual block "
-    "hands it a normalised copy."
-)
-
-RESULT_FOR_FUNCTION = (
-    "'Tensor' object is not callable",
-    "A residual block needs a function, and was given its result. Write lambda h: ... instead.",
-)
 
 
 def draw_config(rng: Generator, **settings: Any) -> Config:
@@ -65,10 +53,8 @@ def build_both(work: Any, reference: type, config: Config, rng: Generator) -> tu
         expect(isinstance(their_part, type(part)), f"self.{name} must be an nn.{_kind(part)}.")
         owner = owners.setdefault(id(their_part), name)
         expect(owner == name, f"self.{name} is self.{owner} again. Each needs its own weights.")
-        advice = f"Look at the arguments of its nn.{_kind(part)}."
-        if reference is models.DecoderLayer and isinstance(part, nn.MultiHeadAttention):
-            advice = f"Each attention has its own: give it *{name.replace('attention', 'shape')}."
-        expect(_shapes(their_part) == _shapes(part), f"self.{name} has the wrong sizes. {advice}")
+        got, wanted = _shapes(their_part), _shapes(part)
+        expect(got == wanted, f"The weights of self.{name} are {got}, but should be {wanted}.")
     theirs.double().load_state_dict(ours.state_dict())
     return theirs, ours
 
@@ -108,8 +94,6 @@ encoder_layer = Exercise(
 
 
 @encoder_layer.stage("gather, then think", points=2)
-@explaining(*RESULT_FOR_FUNCTION)
-@explaining("no attribute 'shape'", "An attention takes three arguments: x, context and mask.")
 def _encoder_wiring(work: Any, rng: Generator) -> None:
     config = draw_config(rng)
     theirs, ours = build_both(work, models.EncoderLayer, config, rng)
@@ -123,7 +107,6 @@ def _encoder_wiring(work: Any, rng: Generator) -> None:
         "The feed-forward block is missing.": first(x, gather),
         "The attention's result is lost. Give it to the second block.": second(x, think),
         "Attention comes first, and feed-forward second.": first(second(x, think), gather),
-        "Each move has a residual block of its own.": first(first(x, gather), think),
         "The residual blocks are missing.": think(gather(x)),
         "The feed-forward block needs its residual block too.": think(first(x, gather)),
     }
@@ -137,8 +120,7 @@ def _encoder_mask(work: Any, rng: Generator) -> None:
     config = draw_config(rng)
     theirs, ours = build_both(work, models.EncoderLayer, config, rng)
     _, x, _, mask = draw_inputs(rng, config)
-    mistakes = {"The mask is not used. Pass it to the attention.": ours(x)}
-    expect_output(theirs(x, mask), ours(x, mask), mistakes)
+    expect_output(theirs(x, mask), ours(x, mask))
 
 
 @encoder_layer.stage("with pre-norm and dropout")
@@ -147,12 +129,8 @@ def _encoder_options(work: Any, rng: Generator) -> None:
 
 
 def _expect_options(work: Any, reference: type, rng: Generator) -> None:
-    advice = f"{USE_H} And give config.norm to every nn.Residual."
-    cases: list[tuple[dict[str, Any], str]] = [
-        ({"norm": "pre"}, f"With pre-norm the output is wrong. {advice}"),
-        ({"dropout": 0.3}, "With dropout the output is wrong. Each Residual needs config.dropout."),
-    ]
-    for settings, message in cases:
+    cases: dict[str, dict[str, Any]] = {"pre-norm": {"norm": "pre"}, "dropout": {"dropout": 0.3}}
+    for option, settings in cases.items():
         config, seed = draw_config(rng, **settings), int(rng.integers(2**31))
         layers = build_both(work, reference, config, rng)
         x, memory, mask, memory_mask = draw_inputs(rng, config)
@@ -162,9 +140,7 @@ def _expect_options(work: Any, reference: type, rng: Generator) -> None:
         for layer in layers:
             with seeded(seed):  # both drop the same entries
                 outputs.append(layer(*inputs))
-        got, wanted = outputs
-        expect(isinstance(got, Tensor) and got.shape == wanted.shape, message)
-        expect(np.allclose(got.data, wanted.data, atol=1e-6), message)
+        expect_close(f"With {option}, output", *outputs)
 
 
 decoder_layer = Exercise(
@@ -184,14 +160,11 @@ decoder_layer = Exercise(
 
 
 @decoder_layer.stage("the six parts")
-@explaining("argument: 'heads'", "A shape is three numbers. Unpack it with a star: *self_shape.")
 def _decoder_parts(work: Any, rng: Generator) -> None:
     build_both(work, models.DecoderLayer, draw_config(rng), rng)
 
 
 @decoder_layer.stage("the three moves", points=2)
-@explaining(*RESULT_FOR_FUNCTION)
-@explaining("shape of its input", "In cross-attention the target asks, so the memory comes second.")
 def _decoder_wiring(work: Any, rng: Generator) -> None:
     config = draw_config(rng)
     theirs, ours = build_both(work, models.DecoderLayer, config, rng)
@@ -212,10 +185,6 @@ def _decoder_wiring(work: Any, rng: Generator) -> None:
         "The feed-forward block is missing.": look(own(x)),
         "Self-attention comes before cross-attention.": think(own(look(x))),
         "The memory is never read. It is cross-attention's context.": ours(x, own(x)),
-        "The second move has its own part, cross_attention.": think(
-            look(own(x), part=ours.self_attention)
-        ),
-        "The second move has its own block, around_cross.": think(look(own(x), ours.around_self)),
     }
     got, wanted = theirs(x, memory), ours(x, memory)
     expect_output(got, wanted, mistakes)
@@ -223,7 +192,6 @@ def _decoder_wiring(work: Any, rng: Generator) -> None:
 
 
 @decoder_layer.stage("with both masks", points=2)
-@explaining("does not fit scores", "A mask goes with its keys: memory_mask with the memory's.")
 def _decoder_masks(work: Any, rng: Generator) -> None:
     config = draw_config(rng)
     theirs, ours = build_both(work, models.DecoderLayer, config, rng)
@@ -277,7 +245,6 @@ def _scattered(table: np.ndarray, ids: np.ndarray, dz: np.ndarray) -> np.ndarray
 def _from_scoring(work: Any, rng: Generator) -> None:
     table, ids, dz, got, _, _ = _run_tied(work, rng)
     mistakes = {
-        "It is transposed: a row belongs to a token.": table[ids].T @ dz,
         "That is dh. The table's gradient comes from dz and h.": dz @ table,
     }
     expect_close("from_scoring", got, dz.T @ table[ids], mistakes)
@@ -286,8 +253,6 @@ def _from_scoring(work: Any, rng: Generator) -> None:
 @tied_gradient.stage("from the lookup", points=2)
 def _from_lookup(work: Any, rng: Generator) -> None:
     table, ids, dz, _, got, _ = _run_tied(work, rng)
-    in_place = "np.add.at returns None too: it adds into the array that you give it."
-    expect(got is not None, f"from_lookup is not written yet: it is None.\n{in_place}")
     overwritten = np.zeros_like(table)
     overwritten[ids] = dz @ table
     mistakes = {
@@ -301,7 +266,7 @@ def _from_lookup(work: Any, rng: Generator) -> None:
 def _whole(work: Any, rng: Generator) -> None:
     table, ids, dz, _, _, got = _run_tied(work, rng)
     wanted = dz.T @ table[ids] + _scattered(table, ids, dz)
-    expect_close("dtable", got, wanted, {"The uses add. They are not averaged.": wanted / 2})
+    expect_close("dtable", got, wanted)
 
 
 transformer_logits = Exercise(
@@ -338,8 +303,6 @@ def _miswired(model: Any, read: np.ndarray, memories: list[Tensor], *masks: Any)
 
 
 @transformer_logits.stage("the five steps", points=2)
-@explaining("'list' object is not callable", "A stack is a list. Loop over its layers.")
-@explaining("does not fit scores", "The masks come in the right shapes, and T is read.shape[1].")
 def _five_steps(work: Any, rng: Generator) -> None:
     model, source, read = _draw_model(rng)
     causal, embedded = models.causal_mask(read.shape[1]), model.embed(source)
@@ -353,7 +316,6 @@ def _five_steps(work: Any, rng: Generator) -> None:
     mistakes = {text: _miswired(model, read, m, causal) for text, m in wrong_memories.items()} | {
         "The decoder needs the causal mask.": _miswired(model, read, [memory] * 2),
         "These are the states. Score them against the table.": model.decode(read, memory, padding),
-        "These are probabilities. Leave the softmax to the loss.": F.softmax(wanted),
     }
     got = work(model, source, read)
     expect_output(got, wanted, mistakes)

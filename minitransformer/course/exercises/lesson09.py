@@ -12,10 +12,10 @@ from minitransformer.course.authoring.expectations import (
     expect,
     expect_close,
     expect_values,
-    explaining,
     sizes,
 )
 from minitransformer.generation.beam import beam_search
+from minitransformer.models import padding_mask
 from minitransformer.symbols import END, START
 
 adam = Exercise(
@@ -81,13 +81,11 @@ def _averages(work: Any, rng: Generator) -> None:
     expect(state["mean"] is not state["square"], "The two averages are one array. Make one each.")
     for name, power, beta in zip(("mean", "square"), (1, 2), settings["betas"], strict=True):
         first, second = (gradient**power for gradient in gradients)
-        wanted, other = (1 - beta) * (beta * first + second), sum(settings["betas"]) - beta
+        wanted = (1 - beta) * (beta * first + second)
         mistakes = {
             "It forgets the first step. Start from the value in state.": (1 - beta) * second,
             "The new gradient's share is 1 - beta.": beta * first + second,
             "The old average's share is beta.": beta * ((1 - beta) * first + second),
-            "Square the gradient.": (1 - beta) * (beta * gradients[0] + gradients[1]),
-            "That is the other beta.": (1 - other) * (other * first + second),
             "Store the average before its correction.": (beta * first + (1 - beta) * second)
             / (1 - beta**2),
         }
@@ -102,13 +100,10 @@ def _first_step(work: Any, rng: Generator) -> None:
     first, second = (1 - beta for beta in settings["betas"])
     step = settings["lr"] * np.sign(gradient)
     mistakes = {
-        "Step against the gradient: subtract.": weight + step,
         "Return the new weight, not the step.": step,
-        "The learning rate is missing.": weight - np.sign(gradient),
         "The bias correction (2) is missing.": weight - step * first / second**0.5,
         "The square needs its correction too.": weight - step / second**0.5,
         "The mean needs its correction too.": weight - step * first,
-        "The square root is missing.": weight - step * abs(gradient) / (gradient**2 + 1e-9),
     }
     got = _update(_build(work, [weight], settings), gradient)
     expect_close("weight", got, weight - step, mistakes, tolerance=1e-5)
@@ -140,12 +135,7 @@ def _many_steps(work: Any, rng: Generator) -> None:
         theirs.step()
         ours.step()
         for their, our in zip(theirs.params, ours.params, strict=True):
-            expect(
-                their.shape == our.shape and np.allclose(their.data, our.data, atol=1e-6),
-                f"The weights are wrong after step {step}. The correction must use the power "
-                "self.steps, the rate must be self.lr, and all else that is kept belongs in state. "
-                "Leave the two lines about weight_decay as they were.",
-            )
+            expect_close(f"After step {step}, weight", their.data, our.data)
 
 
 warmup_rate = Exercise(
@@ -161,19 +151,12 @@ warmup_rate = Exercise(
 )
 
 
-@explaining("interpreted as an integer", "The second argument of np.min is an axis. Use plain min.")
 def _expect_rates(work: Any, rng: Generator, steps: list[int], warmup: int) -> None:
     peak = rng.uniform(0.1, 0.9)
     for step in steps:
         rise, fall = step / warmup, (warmup / step) ** 0.5
-        mistakes = {
-            "Take the smaller of the two terms.": peak * max(rise, fall),
-            "Multiply by the peak.": min(rise, fall),
-            "The square root is missing.": peak / rise,
-            "Steps count from 1 already.": peak * (step + 1) / warmup,
-        }
         got, name = work(step, warmup, peak), f"warmup_rate({step}, {warmup}, {peak:.3f})"
-        expect_close(name, got, peak * min(rise, fall), mistakes)
+        expect_close(name, got, peak * min(rise, fall))
 
 
 @warmup_rate.stage("the rise")
@@ -225,7 +208,6 @@ def _distribution(work: Any, rng: Generator) -> None:
     mistakes = {
         "The right token gets its even share too: add to it.": np.where(hot, 1 - s, s / V),
         "Spread the share over all V tokens, not V - 1.": np.where(hot, 1 - s, s / (V - 1)),
-        "Each token gets smoothing / V.": (1 - s) * hot + s,
         "q[:, targets] picks whole columns. Pair each row with its own target.": (
             (1 - s) * hot.any(axis=0) + np.full(hot.shape, s / V)
         ),
@@ -239,9 +221,6 @@ def _loss(work: Any, rng: Generator) -> None:
     p, hot, s, _, loss, _ = _run_smoothed(work, rng)
     losses = -(_wanted(hot, s) * np.log(p)).sum(axis=-1)
     mistakes = {
-        "The minus sign is missing.": -losses.sum(),
-        "Add up the rows' losses. Do not average them.": losses.mean(),
-        "Add up the rows' losses, to one number.": losses,
         "Every token has a term, and not only the right one.": -(hot * np.log(p)).sum(),
     }
     expect_close("loss", loss, losses.sum(), mistakes)
@@ -252,10 +231,7 @@ def _dlogits(work: Any, rng: Generator) -> None:
     p, hot, s, _, _, dlogits = _run_smoothed(work, rng)
     q = _wanted(hot, s)
     mistakes = {
-        "The sign is wrong: it is p - q.": q - p,
         "That is the gradient without smoothing.": p - hot,
-        "log_p is the logarithm of p. Take its exponential.": np.log(p) - q,
-        "The loss is a sum, so do not divide by N.": (p - q) / len(p),
     }
     expect_close("dlogits", dlogits, p - q, mistakes)
 
@@ -298,12 +274,21 @@ class Reciter(nn.Module):
         expect(
             read[0].tolist() == wanted,
             f"The model should read ids that begin {wanted}, but reads {read[0].tolist()}. "
-            "It needs START, and then the likeliest token at the last position of each pass.",
+            "That is START, and then the likeliest token at the last position of each pass.",
         )
         return Tensor(np.eye(max(self.script) + 2)[None, self.script[:T]] - 2)
 
+    # The steps of lesson 8, for a loop that encodes only once. Here the memory is the source.
+    def encode(self, source: Any) -> tuple[Tensor, np.ndarray]:
+        return Tensor(np.asarray(source, float)[..., None]), padding_mask(source)
 
-@explaining("'Reciter'", "The check's model is a stand-in. Call it only as model(source, read).")
+    def decode(self, read: Any, memory: Tensor, memory_mask: Any = None) -> Tensor:
+        return self(memory.data[..., 0], read)
+
+    def logits(self, states: Tensor) -> Tensor:
+        return states
+
+
 def _expect_recital(work: Any, rng: Generator, length: int, limit: int) -> None:
     text, source = (3 + rng.permutation(20)[:length]).tolist(), rng.integers(3, 20, size=(1, 4))
     got = work(Reciter([*text, END], source), source.copy(), limit)

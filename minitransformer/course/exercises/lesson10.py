@@ -1,5 +1,6 @@
 """Checks and hints for lesson 10, Translation."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 from string import ascii_lowercase
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from minitransformer.course.authoring.exercise import Exercise
-from minitransformer.course.authoring.expectations import expect, sizes
+from minitransformer.course.authoring.expectations import expect, expect_equal, sizes
 from minitransformer.data import batches
 
 Word = tuple[str, ...]
@@ -19,9 +20,9 @@ def letters(rng: Generator, count: int) -> list[str]:
     return rng.choice(list(ascii_lowercase), count, replace=False).tolist()
 
 
-def expect_tokens(call: str, got: Any, wanted: Word, advice: str = "") -> None:
+def expect_tokens(call: str, got: Any, wanted: Word, mistakes: dict[str, Word]) -> None:
     expect(isinstance(got, tuple), f"{call} is {got!r}. Return a tuple of tokens.")
-    expect(got == wanted, f"{call} is {got}, but should be {wanted}.\n{advice}".strip())
+    expect_equal(call, got, wanted, mistakes)
 
 
 count_pairs = Exercise(
@@ -36,33 +37,33 @@ count_pairs = Exercise(
 )
 
 
-def _expect_counts(work: Any, words: dict[Word, int], advice: str) -> None:
+def _expect_counts(work: Any, words: dict[Word, int]) -> None:
     wanted = Counter(pair for word in Counter(words).elements() for pair in pairwise(word))
     got = work(dict(words))
     expect(isinstance(got, dict), f"It returns {got!r}. Return a Counter or a dictionary.")
     for pair in got:
         is_pair = isinstance(pair, tuple) and len(pair) == 2
         expect(is_pair, f"One key is {pair!r}. Each should be a tuple of two tokens.")
-    for pair in [*wanted, *got]:
-        expect(
-            got.get(pair, 0) == wanted[pair],
-            f"In {words}, the count of {pair} should be {wanted[pair]}, not {got.get(pair, 0)}.\n"
-            + advice,
-        )
+    once = Counter(pair for word in words for pair in pairwise(word))
+    distinct = Counter(pair for word in Counter(words).elements() for pair in set(pairwise(word)))
+    mistakes = {
+        "A pair counts as often as its word occurs, and not just once for each word.": once,
+        "A pair that is twice in a word counts twice.": distinct,
+    }
+    expect_equal(f"For {words}, the result", dict(+Counter(got)), dict(wanted), mistakes)
 
 
 @count_pairs.stage("one word")
 def _one_word(work: Any, rng: Generator) -> None:
     a, b, c, d = letters(rng, 4)
-    advice = "Every token but the last begins a pair, and a pair counts each time that it occurs."
-    _expect_counts(work, {(a, b, c + d, a, b, d): 1}, advice)
+    _expect_counts(work, {(a, b, c + d, a, b, d): 1})
 
 
 @count_pairs.stage("words that repeat")
 def _repeated_words(work: Any, rng: Generator) -> None:
     a, b, c = letters(rng, 3)
     words = dict(zip([(a, b, c), (c, a, b), (b,)], sizes(rng, 3), strict=True))
-    _expect_counts(work, words, "A pair counts as often as its word occurs, in all the words.")
+    _expect_counts(work, words)
 
 
 merge_pair = Exercise(
@@ -79,26 +80,33 @@ merge_pair = Exercise(
 )
 
 
-def _expect_merge(work: Any, word: Word, pair: Word, wanted: Word, advice: str) -> None:
-    expect_tokens(f"merge_pair({word}, {pair})", work(word, pair), wanted, advice)
+def _expect_merge(work: Any, word: Word, pair: Word) -> None:
+    wanted, spaced = merged(word, pair), " ".join(word)
+    first = (*merged(word[:2], pair), *word[2:])
+    mistakes = {
+        "Nothing is merged.": word,
+        "The last token is lost.": wanted[:-1],
+        "Only the first occurrence is merged.": first,
+        "Compare whole tokens, not the letters that they spell.": tuple(
+            spaced.replace(" ".join(pair), "".join(pair)).split()
+        ),
+    }
+    expect_tokens(f"merge_pair({word}, {pair})", work(word, pair), wanted, mistakes)
 
 
 @merge_pair.stage("every occurrence")
 def _occurrences(work: Any, rng: Generator) -> None:
     a, b, c = letters(rng, 3)
-    advice = "Both tokens of the pair are used up, and all the others stay, the last one too."
-    _expect_merge(work, (c, a, b, c), (a, b), (c, a + b, c), advice)
-    _expect_merge(work, (a, b, b, a, a, b), (a, b), (a + b, b, a, a + b), "Merge every one.")
-    _expect_merge(work, (a,), (a, b), (a,), advice)
+    for word in ((c, a, b, c), (a, b, b, a, a, b), (a,)):
+        _expect_merge(work, word, (a, b))
 
 
 @merge_pair.stage("longer tokens, and overlaps")
 def _overlaps(work: Any, rng: Generator) -> None:
     a, b, c = letters(rng, 3)
-    word, advice = (a, b + c, a + b, c), "Compare whole tokens, not the letters that they spell."
-    _expect_merge(work, word, (a + b, c), (a, b + c, a + b + c), advice)
-    _expect_merge(work, (c + a, b), (a, b), (c + a, b), advice)
-    _expect_merge(work, (a, a, a), (a, a), (a + a, a), "Go from the left, and use a token once.")
+    _expect_merge(work, (a, b + c, a + b, c), (a + b, c))
+    _expect_merge(work, (c + a, b), (a, b))
+    _expect_merge(work, (a, a, a), (a, a))
 
 
 cut_word = Exercise(
@@ -122,24 +130,28 @@ def merged(word: Word, pair: Word) -> Word:
     return word
 
 
-def _expect_cut(work: Any, text: str, learned: list[Word], wanted: Word, advice: str) -> None:
+def _expect_cut(
+    work: Any, text: str, learned: list[Word], wanted: Word, mistakes: dict[str, Word]
+) -> None:
     got = work(text, list(learned), merged)
-    expect_tokens(f"With the merges {learned}, {text!r}", got, wanted, advice)
+    expect_tokens(f"With the merges {learned}, {text!r}", got, wanted, mistakes)
 
 
 @cut_word.stage("merges that build on each other")
 def _building(work: Any, rng: Generator) -> None:
     a, b, c, d = letters(rng, 4)
     advice = "Each merge works on the result of those before it, from first to last."
-    _expect_cut(work, a + b + c + d, [(a, b), (d, a), (a + b, c)], (a + b + c, d), advice)
-    _expect_cut(work, a + b, [], (a, b), "With no merges, a word is its letters.")
+    _expect_cut(
+        work, a + b + c + d, [(a, b), (d, a), (a + b, c)], (a + b + c, d), {advice: (a + b, c, d)}
+    )
+    _expect_cut(work, a + b, [], (a, b), {})
 
 
 @cut_word.stage("merges that compete")
 def _competing(work: Any, rng: Generator) -> None:
     a, b, c = letters(rng, 3)
     advice = "The merge that was learned first wins, wherever it is in the word."
-    _expect_cut(work, a + b + c, [(b, c), (a, b)], (a, b + c), advice)
+    _expect_cut(work, a + b + c, [(b, c), (a, b)], (a, b + c), {advice: (a + b, c)})
 
 
 batch_by_length = Exercise(
@@ -162,15 +174,16 @@ def _batched(work: Any, lengths: list[int], limit: int) -> tuple[list[list[int]]
     """The lengths in each batch, and the words with which to begin a complaint about them."""
     got = work(list(lengths), limit)
     nested = isinstance(got, list) and all(isinstance(batch, list | np.ndarray) for batch in got)
-    shown = [np.asarray(batch).tolist() for batch in got] if nested else got  # 3, not np.int64(3)
+    shown = re.sub(r"np\.int\d+\((\d+)\)", r"\1", repr(got))  # 3, not np.int64(3)
     told = f"For lengths {lengths} and a limit of {limit}, it returns {shown}.\n"
     expect(nested, told + "Return a list of lists.")
     expect(all(len(batch) for batch in got), told + "One of the batches is empty.")
-    expect(
-        sorted(i for batch in got for i in batch) == list(range(len(lengths))),
-        told + f"Each place from 0 to {len(lengths) - 1} should be in exactly one batch. Return "
-        "places, not lengths, and remember the last batch.",
-    )
+    places = sorted(i for batch in got for i in batch)
+    expect(places != sorted(lengths), told + "Those are the lengths. Return their places.")
+    for place in range(len(lengths)):
+        count = places.count(place)
+        expect(count == 1, told + f"Place {place} is in {count} batches, and should be in one.")
+    expect(len(places) == len(lengths), told + "Some of those places are not in the list.")
     return [[lengths[i] for i in batch] for batch in got], told
 
 

@@ -13,7 +13,6 @@ from minitransformer.course.authoring.expectations import (
     expect,
     expect_close,
     expect_values,
-    explaining,
     sizes,
 )
 from minitransformer.symbols import END
@@ -35,7 +34,6 @@ extend_beam = Exercise(
 )
 
 
-@explaining("broadcast", "so_far has a number for each row, so make it a column: so_far[:, None].")
 def _expect_best(work: Any, so_far: np.ndarray, log_probs: np.ndarray, beam: int) -> None:
     result = work(so_far.copy(), log_probs.copy(), beam)
     totals, parents, tokens = expect_values(result, "totals", "parents", "tokens")
@@ -45,18 +43,13 @@ def _expect_best(work: Any, so_far: np.ndarray, log_probs: np.ndarray, beam: int
         return np.sort(values, axis=None)[::-1][:beam]
 
     mistakes = {
-        "These are the worst candidates. The best total is the largest.": -largest(-table),
-        "Put the best first.": largest(table)[::-1],
         "Add each hypothesis's total so far.": largest(log_probs),
-        "Logarithms are added, not multiplied.": largest(so_far[:, None] * log_probs),
         "One hypothesis may have several of the best children.": largest(table.max(axis=1)),
     }
     expect_close("totals", totals, largest(table), mistakes)
     rows, columns = np.array([np.argwhere(table == total)[0] for total in largest(table)]).T
-    advice = "The parent is the row and the token is the column, and a row has V entries."
-    places = rows * table.shape[1] + columns
-    expect_close("parents", parents, rows, {advice: columns, f"{advice} ": places // len(table)})
-    expect_close("tokens", tokens, columns, {advice: places})
+    expect_close("parents", parents, rows)
+    expect_close("tokens", tokens, columns)
     whole = all(np.asarray(x).dtype.kind in "iu" for x in (parents, tokens))
     expect(whole, "The parents and tokens must be integers, as they are used as indices.")
 
@@ -94,7 +87,7 @@ best_finished = Exercise(
 )
 
 
-def _expect_winner(work: Any, rng: Generator, alpha: float, advice: str) -> None:
+def _expect_winner(work: Any, rng: Generator, alpha: float) -> None:
     """Pairs whose scores are 2% apart, with the shorter and the longer winning in turn."""
     for margin in (0.98, 1.02):
         short, long = (rng.integers(3, 9, n).tolist() + [END] for n in sorted(sizes(rng, 2, 1)))
@@ -104,18 +97,20 @@ def _expect_winner(work: Any, rng: Generator, alpha: float, advice: str) -> None
         finished = finished[:: rng.choice([1, -1])]
         got = work(list(finished), alpha)
         expect(got in (short, long), f"It returns {got!r}. Return the winner's tokens alone.")
-        expect(got == wanted, f"With alpha={alpha}, the best of {finished} is {wanted}.\n{advice}")
+        scores = " and ".join(f"{total / len(ids) ** alpha:.4g}" for ids, total in finished)
+        fault = f"With alpha={alpha}, {finished} score {scores}, so the best is {wanted}."
+        expect(got == wanted, fault)
 
 
 @best_finished.stage("alpha = 0")
 def _plain_total(work: Any, rng: Generator) -> None:
-    _expect_winner(work, rng, 0.0, "Length plays no part here, and the largest total wins.")
+    _expect_winner(work, rng, 0.0)
 
 
 @best_finished.stage("other values of alpha")
 def _by_length(work: Any, rng: Generator) -> None:
     for alpha in (1.0, 0.6, 2.0):
-        _expect_winner(work, rng, alpha, "Divide by the length, END included, to the power alpha.")
+        _expect_winner(work, rng, alpha)
 
 
 cached_attention = Exercise(
@@ -133,9 +128,6 @@ cached_attention = Exercise(
 )
 
 
-@explaining(
-    "dimension", "Print the shapes. The cache must stay a matrix, with a score for each row."
-)
 def _run_cached(work: Any, rng: Generator) -> tuple[np.ndarray, ...]:
     T, K = sizes(rng, 2, smallest=3)
     q, k, v = rng.normal(size=(3, T, K))
@@ -149,7 +141,6 @@ def _new_cache(work: Any, rng: Generator) -> None:
     for name, got, wanted in [("keys", keys, k), ("values", values, v)]:
         mistakes = {
             "Return the cache with its new row.": wanted[:-1],
-            "The new row goes last.": np.roll(wanted, 1, axis=0),
         }
         expect_close(name, got, wanted, mistakes)
 
@@ -157,12 +148,11 @@ def _new_cache(work: Any, rng: Generator) -> None:
 @cached_attention.stage("the answer", points=2)
 def _answer(work: Any, rng: Generator) -> None:
     q, k, v, y, _, _ = _run_cached(work, rng)
-    attend, (T, K) = ops.Attention().forward, k.shape
+    attend, K = ops.Attention().forward, k.shape[1]
     mistakes = {
         "The new position must attend to itself too.": attend(q, k[:-1], v[:-1])[0],
         "Attend to all the keys and values in the cache, not just the newest.": v[-1],
         "The division by √K is missing.": attend(q * K**0.5, k, v)[0],
-        "K is the width of a key, not the number of keys.": attend(q * (K / T) ** 0.5, k, v)[0],
     }
     expect_close("y", y, attend(q, k, v)[0], mistakes)
 
@@ -202,31 +192,31 @@ def matches(translation: Words, reference: Words, n: int) -> tuple[int, int]:
     return before - len(left), len(ours)
 
 
-def _expect_matches(work: Any, translation: Words, reference: Words, n: int, advice: str) -> None:
+def _expect_matches(work: Any, translation: Words, reference: Words, n: int) -> None:
     got = expect_values(work(list(translation), list(reference), n), "matches", "total")
     numbers = all(isinstance(count, int | float | np.number) for count in got)
     expect(numbers, "Return two numbers: how many n-grams match, and how many there are in all.")
     matched, total = matches(translation, reference, n)
     case = f"For {' '.join(translation)!r} against {' '.join(reference)!r}, with n={n},"
     expect(got[1] == total, f"{case} the translation has {total} n-grams in all, not {got[1]}.")
-    expect(got[0] == matched, f"{case} there are {matched} matches, not {got[0]}.\n{advice}")
+    advice = "An n-gram matches as often as it is in both: take the smaller of its two counts."
+    unclipped, _ = matches(translation, [*reference, ""] * len(translation), n)
+    expect_close(f"{case} matches", got[0], matched, {advice: unclipped})
 
 
 @ngram_matches.stage("n-grams")
 def _ngrams(work: Any, rng: Generator) -> None:
     words = rng.permutation(WORDS).tolist()
     for n in (1, 2, 3, 4):
-        advice = "An n-gram matches if the reference has the same words in the same order."
-        _expect_matches(work, [*words[4:8], words[-1], *words[:2]], words[:9], n, advice)
-    _expect_matches(work, words[:2], words, 4, "")
+        _expect_matches(work, [*words[4:8], words[-1], *words[:2]], words[:9], n)
+    _expect_matches(work, words[:2], words, 4)
 
 
 @ngram_matches.stage("clipping")
 def _clipping(work: Any, rng: Generator) -> None:
     a, b, c = rng.permutation(WORDS)[:3].tolist()
-    advice = "An n-gram matches as often as it is in both: take the smaller of its two counts."
     for n in (1, 2):
-        _expect_matches(work, [a, b] * 4 + [c], [a, b, c, c, a, b], n, advice)
+        _expect_matches(work, [a, b] * 4 + [c], [a, b, c, c, a, b], n)
 
 
 corpus_bleu = Exercise(
@@ -265,12 +255,7 @@ def _expect_score(work: Any, ours: list[Words], references: list[Words]) -> None
     mean, ratio = right.score / right.bp, right.ref_len / right.sys_len
     each = [official([a], [b]).score for a, b in zip(ours, references, strict=True)]
     mistakes = {
-        "BLEU runs from 0 to 100.": right.score / 100,
         "Take the geometric mean of the precisions.": right.bp * np.mean(right.precisions),
-        "The fourth root is missing.": 100 * right.bp * (mean / 100) ** 4,
-        "x ** 1 / 4 is a quarter of x. Write x ** 0.25.": 25 * right.bp * (mean / 100) ** 4,
-        "n runs from 1 to 4, and that is range(1, 5).": right.score
-        / (right.precisions[3] / 100) ** 0.25,
         "Return 0 only if the whole corpus has no match for some n.": 0.0,
         "The brevity penalty is missing, or r and c are swapped.": mean,
         "There is no reward for being long: the penalty is at most 1.": mean * np.exp(1 - ratio),

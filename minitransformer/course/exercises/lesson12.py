@@ -13,7 +13,6 @@ from minitransformer.course.authoring.expectations import (
     expect_close,
     expect_forward,
     expect_values,
-    explaining,
     sizes,
 )
 
@@ -48,7 +47,6 @@ def _bytes(work: Any, rng: Generator) -> None:
     _, moved = expect_values(work(N, D, M), "flops", "bytes")
     numbers = N * D + D * M + N * M
     mistakes = {
-        "That counts numbers. Each takes 4 bytes.": numbers,
         "The output must be written too.": 4 * (numbers - N * M),
         "The weights must be read too.": 4 * (numbers - D * M),
     }
@@ -84,8 +82,6 @@ def draw(rng: Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def wrong_outputs(x: np.ndarray, bias: np.ndarray, keep: np.ndarray) -> dict[str, np.ndarray]:
     return {
-        "The ReLU is missing.": (x + bias) * keep,
-        "The dropout is missing.": np.maximum(x + bias, 0),
         "Add the bias before the ReLU.": (np.maximum(x, 0) + bias) * keep,
         "ReLU looks at the sign of x + bias, not of x.": (x + bias) * (x > 0) * keep,
     }
@@ -127,6 +123,7 @@ def _saved(work: Any, rng: Generator) -> None:
 one_thread = Exercise(
     name="one_thread",
     defines="one_thread",
+    changes_arguments=True,
     hints=[
         "Follow the C kernel: test `i` against `n`, and then assign to `y[i]`. Python's own `max` "
         "does for ReLU.",
@@ -147,14 +144,13 @@ def _after_thread(work: Any, i: int, *arrays: np.ndarray) -> np.ndarray:
 
 
 @one_thread.stage("each thread writes its own entry", points=2)
-@explaining("out of bounds", "A bias belongs to a column. Which column is entry i in?")
 def _own_entry(work: Any, rng: Generator) -> None:
     x, bias, keep = draw(rng)
     y = np.empty(x.size)
     for i in range(x.size):
         alone = _after_thread(work, i, x, bias, keep)
         written = np.flatnonzero(alone != UNWRITTEN).tolist()
-        expect(written, f"Thread {i} writes nothing. Assign to y[i]: a kernel returns nothing.")
+        expect(written, f"Thread {i} writes nothing to y[{i}].")
         expect(written == [i], f"Thread {i} writes the entries {written}, and not just y[{i}].")
         y[i] = alone[i]
     mistakes = wrong_outputs(x, bias, keep)
@@ -192,7 +188,6 @@ warp_rounds = Exercise(
 
 
 @warp_rounds.stage("every round")
-@explaining("bitwise_xor", "^ needs whole numbers. The / of C is // in Python.")
 def _rounds(work: Any, rng: Generator) -> None:
     for count in (2, 5):
         x = rng.integers(1, 100, 2**count).astype(float)
@@ -224,7 +219,6 @@ combine_shards = Exercise(
 
 
 @combine_shards.stage("shards of different sizes")
-@explaining("multiply sequence", "Both arguments are lists. Go through them with zip.")
 def _combined(work: Any, rng: Generator) -> None:
     for shape in [sizes(rng, 1, smallest=5), sizes(rng, 2, smallest=5)]:
         tokens = sizes(rng, int(rng.integers(3, 5)))
@@ -232,8 +226,6 @@ def _combined(work: Any, rng: Generator) -> None:
         gradients, every = [g.mean(axis=0) for g in each_token], np.concatenate(each_token)
         mistakes = {
             "That gives every shard one vote, however few its tokens.": np.mean(gradients, axis=0),
-            "That is the sum over tokens. Divide by their number.": every.sum(axis=0),
-            "Divide by the number of tokens, not of shards.": every.sum(axis=0) / len(tokens),
         }
         given = [g.copy() for g in gradients]
         expect_close("gradient", work(given, list(tokens)), every.mean(axis=0), mistakes)

@@ -163,7 +163,6 @@ def _expect_turned(work: Any, rng: Generator, length: int, pairs: int) -> None:
     right = turned(x, frequencies)
     mistakes = {
         "It turns the wrong way. Look at the signs of the sines.": turned(x, -frequencies),
-        "Positions count from 0, so the first row does not turn.": turned(x, frequencies, 1),
         "The two numbers of a pair stay side by side.": np.hstack([right[:, ::2], right[:, 1::2]]),
     }
     expect_forward(work, turned, x, frequencies, mistakes=mistakes)
@@ -201,7 +200,7 @@ def _gap(work: Any, rng: Generator) -> None:
     for first, second in ((a, b), (b, a)):
         gap, _ = expect_values(work(first.copy(), second.copy()), "gap", "noise")
         wanted = first.mean() - second.mean()
-        expect_close("gap", gap, wanted, {"Take b from a, and keep the sign.": -wanted})
+        expect_close("gap", gap, wanted)
 
 
 @gap_and_noise.stage("the noise", points=2)
@@ -212,9 +211,7 @@ def _noise(work: Any, rng: Generator) -> None:
     mistakes = {
         "The variance divides by n - 1, not by n.": np.sqrt(a.var() / len(a) + b.var() / len(b)),
         "Divide each variance by its number of runs.": np.sqrt(variances.sum()),
-        "Each model has its own number of runs.": np.sqrt(variances.sum() / len(a)),
         "Add the variances first, and take the root last.": np.sqrt(of_means).sum(),
-        "The square root is missing.": of_means.sum(),
     }
     _, noise = expect_values(work(a, b), "gap", "noise")
     expect_close("noise", noise, np.sqrt(of_means.sum()), mistakes)

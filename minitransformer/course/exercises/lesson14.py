@@ -13,7 +13,6 @@ from minitransformer.course.authoring.expectations import (
     expect_close,
     expect_forward,
     expect_values,
-    explaining,
     sizes,
 )
 
@@ -42,7 +41,6 @@ def heads_and_gates(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
 
 
 @head_gate.stage("the forward pass")
-@explaining("broadcast", "g is (B, H), and must line up with axes 0 and 2 of x.")
 def _forward(work: Any, rng: Generator) -> None:
     expect_forward(work, gated, *heads_and_gates(rng))
 
@@ -87,7 +85,6 @@ def _expect_cut(work: Any, rng: Generator, names: tuple[str, ...]) -> None:
                 f"Here a head is {('rows', 'columns')[axis]}.": np.delete(matrix, own, 1 - axis),
                 "A head is K numbers, not one.": np.delete(matrix, head, axis),
                 "A head's numbers lie side by side.": np.delete(matrix, np.s_[head::H], axis),
-                "That is the head itself. Return the others.": matrix.take(own, axis),
             }
             got = result[MATRICES.index(name)]
             expect_close(name, got, np.delete(matrix, own, axis), mistakes)
@@ -140,11 +137,7 @@ def _largest(work: Any, rng: Generator) -> None:
     for keep in (0.3, 0.6):
         mask, size = _mask_from(work, weight, keep), np.abs(weight)
         last = mask.sum() - 1
-        mistakes = {
-            "Go by the absolute value.": weight >= -np.sort(-weight, axis=None)[last],
-            "These are the smallest weights.": size <= np.sort(size, axis=None)[last],
-        }
-        expect_close("mask", mask, size >= -np.sort(-size, axis=None)[last], mistakes)
+        expect_close("mask", mask, size >= -np.sort(-size, axis=None)[last])
 
 
 @largest_weights.stage("equal weights")

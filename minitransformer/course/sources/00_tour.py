@@ -259,7 +259,7 @@ def blend(weights, words):
 course.check("blend", blend)
 
 # %% [markdown]
-# When you are stuck, ask for a hint. Each run of this cell gives one more, and the last is the
+# When you are stuck, ask for a hint. Each hint says how to ask for the next, and the last is the
 # solution.
 
 # %%

@@ -1,9 +1,9 @@
 """Noticing work that only hands its job to the library. A reminder, not a defence."""
 
 import inspect
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -12,17 +12,21 @@ from minitransformer.course.authoring.exercise import CheckFailed, Exercise
 from minitransformer.course.authoring.solutions import OURS
 
 
+class Borrowed(CheckFailed):
+    pass
+
+
 @contextmanager
-def no_borrowing(exercise: Exercise, work: Any) -> Iterator[None]:
-    """Fail if `work` is, inherits or (inside the block) calls something that is forbidden."""
+def no_borrowing(exercise: Exercise, work: Any) -> Iterator[Callable[[FrameType], None]]:
+    """Fail if `work` is, inherits or calls something forbidden. Show each new frame to the result."""
     forbidden = _forbidden_code(exercise)
     borrowed = []
 
     def note(code: CodeType) -> None:
         borrowed.append(forbidden.get(id(code), "the course's own solution"))
 
-    def on_event(frame: FrameType, event: str, _: Any) -> None:
-        if event == "call" and is_ours(frame.f_code) and _called_by(work, frame):
+    def watch(frame: FrameType) -> None:
+        if is_ours(frame.f_code) and _called_by(work, frame):
             note(frame.f_code)
 
     def is_ours(code: CodeType) -> bool:
@@ -31,19 +35,15 @@ def no_borrowing(exercise: Exercise, work: Any) -> Iterator[None]:
         return id(code) in forbidden or code.co_filename.startswith(OURS)
 
     members = [getattr(work, name, None) for name in dir(work)] if inspect.isclass(work) else [work]
-    for member in members:
+    for member in (inspect.unwrap(each) for each in members if inspect.isfunction(each)):
         if inspect.isfunction(member) and is_ours(member.__code__):
             note(member.__code__)
 
-    profiler = sys.getprofile()
     try:
-        if not borrowed:
-            sys.setprofile(on_event)
-        yield
+        yield watch
     finally:
-        sys.setprofile(profiler)
         if borrowed:
-            raise CheckFailed(
+            raise Borrowed(
                 f"This hands the work to {borrowed[0]}. Here that part is yours to write."
             )
 
@@ -61,6 +61,7 @@ def _called_by(work: Any, frame: FrameType) -> bool:
     return False
 
 
+@cache
 def _forbidden_code(exercise: Exercise) -> dict[int, str]:
     """Names by the id of their code. Code objects themselves are equal if they read alike."""
     things = list(exercise.forbidden)

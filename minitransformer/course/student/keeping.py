@@ -10,6 +10,7 @@ from minitransformer.checking.printing import say
 from minitransformer.course.authoring.catalogue import Lesson
 from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.solutions import run_as_module
+from minitransformer.course.student.prints import without_prints
 from minitransformer.course.student.stages import first_fault
 from minitransformer.course.student.standalone import NotStandalone, standalone_source
 from minitransformer.errors import InputError
@@ -48,12 +49,13 @@ def keep(lesson: Lesson, exercise: Exercise, work: Any) -> str:
     path = file_of(lesson, exercise, _folder)
     try:
         code = f'"""Lesson {lesson.number}, exercise {exercise.name}: it passed its check."""\n\n'
-        code += standalone_source(work, exercise.defines)
+        source = standalone_source(work, exercise.defines)
+        code += (quiet := without_prints(source))
         _passed[exercise.name] = _verified(exercise, code)  # safe from later changes to helpers
         write_whole(path, code)
     except (NotStandalone, InputError) as error:
         return f"But it was not kept for later lessons: {str(error).rstrip('.')}."
-    return f"Kept in {_shown(path)}."
+    return f"Kept in {_shown(path)}{'' if quiet == source else ', with its prints commented out'}."
 
 
 def work_folder() -> Path | None:

@@ -14,8 +14,6 @@ from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.solutions import solution
 from minitransformer.course.student.keeping import NOT_PASSED, file_of, passed_work
 from minitransformer.errors import InputError
-from minitransformer.runs import RunFolder
-from minitransformer.runs.custom_parts import is_needed, label_of
 
 
 def yours_or_ours(name: str) -> Any:
@@ -72,9 +70,12 @@ def parts_in(folder: Path | None) -> Parts:
     return Parts(yours)
 
 
-def parts_of_run(folder: Path, run: RunFolder, resuming: bool) -> Parts:
-    """Only the parts that `run` was trained with, whatever else has passed since."""
-    exercises = _exercises_by_part()
+def parts_of_run(folder: Path, path: str, resuming: bool) -> Parts:
+    """Only the parts that the run was trained with, whatever else has passed since."""
+    from minitransformer.runs import RunFolder  # here, so that a lesson starts sooner
+    from minitransformer.runs.custom_parts import is_needed, label_of
+
+    run, exercises = RunFolder(path), _exercises_by_part()
     originals = {label_of(original): original for original in exercises}
     yours, lacking = {}, []
     for part, name in run.read_record().custom_parts.items():

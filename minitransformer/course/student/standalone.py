@@ -3,9 +3,7 @@
 Each name is followed to the value that it has now, so cells may have run in any order.
 """
 
-import ast
 import inspect
-import linecache
 import site
 import sys
 import sysconfig
@@ -15,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from minitransformer.course.authoring.solutions import global_names, text_of
+from minitransformer.checking.repair.definitions import definition_of, global_names
+from minitransformer.course.authoring.solutions import text_of
 
 LARGEST_ARRAY = 10_000  # entries
 
@@ -57,7 +56,11 @@ class _Script:
             self.add(own_name, value)
             self.definitions.append(f"{name} = {own_name}")
             return
-        code, namespace = _definition(name, inspect.unwrap(value))
+        if (found := definition_of(name, inspect.unwrap(value))) is None:
+            raise NotStandalone(
+                f"the source of `{name}` was not found. Define it at the top of a cell"
+            )
+        code, namespace = text_of(found.statement, found.code), found.namespace
         for used in sorted(global_names(code) & namespace.keys()):
             if not used.startswith("__"):
                 self.add(used, namespace[used])
@@ -84,42 +87,6 @@ class _Script:
             f"it uses `{name}`, a {type(value).__name__} from another cell. "
             "Make that inside your own function or class"
         )
-
-
-def _definition(name: str, value: Any) -> tuple[str, dict[str, Any]]:
-    """The statement that made a function or class, and the namespace in which it ran."""
-    members = vars(value).values() if inspect.isclass(value) else [value]
-    functions = [f for f in members if inspect.isfunction(f)]
-    for function in functions:  # Python records where a function was typed, but not a class
-        code = "".join(linecache.getlines(function.__code__.co_filename))
-        if found := _statement(name, code, function.__code__.co_firstlineno):
-            return found, function.__globals__
-    namespace = vars(sys.modules[value.__module__])
-    texts = namespace.get("_ih") or ["".join(linecache.getlines(namespace.get("__file__", "")))]
-    for code in reversed(texts):  # `_ih` holds every cell that IPython has run
-        if inspect.isclass(value) and (found := _statement(name, code)):
-            return found, namespace
-    raise NotStandalone(f"the source of `{name}` was not found. Define it at the top of a cell")
-
-
-def _statement(name: str, code: str, line: int | None = None) -> str | None:
-    """The top-level statement of `code` that defines `name`, and that includes `line` if given."""
-    try:
-        statements = ast.parse(code).body
-    except SyntaxError:
-        if "IPython" not in sys.modules:
-            return None
-        from IPython.core.inputtransformer2 import TransformerManager
-
-        plain = TransformerManager().transform_cell(code)  # a cell with %magics
-        return None if plain == code else _statement(name, plain)
-    for statement in reversed(statements):
-        defines = statement.targets[0] if isinstance(statement, ast.Assign) else statement
-        if name in (getattr(defines, "name", None), getattr(defines, "id", None)):
-            text, last = text_of(statement, code), statement.end_lineno or 0
-            if line is None or last - text.count("\n") <= line <= last:
-                return text
-    return None
 
 
 def _import_module(name: str, module: ModuleType) -> str:

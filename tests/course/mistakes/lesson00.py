@@ -1,7 +1,7 @@
 MISTAKES = {
     "blend": [
         ("weights @ words", "words.mean(axis=0)", "Use the weights"),
-        ("weights @ words", "weights[:, None] * words", "add up the rows"),
+        ("weights @ words", "weights[:, None] * words", None),
         ("return weights @ words", "weights @ words", "`return` missing"),
     ],
 }

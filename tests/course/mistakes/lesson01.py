@@ -2,23 +2,23 @@
 
 MISTAKES = {
     "fare_gradient": [
-        ("(2 * errors * km)", "(errors * km)", "The 2 is missing"),
-        ("(2 * errors * km)", "(2 * errors)", "Only dw has a factor of km"),
-        ("w * km + b - paid", "paid - w * km - b", "sign is wrong"),
-        ("(2 * errors).sum()", "2 * errors", "Add them up"),
+        ("(2 * errors * km)", "(errors * km)", None),
+        ("(2 * errors * km)", "(2 * errors)", None),
+        ("w * km + b - paid", "paid - w * km - b", None),
+        ("(2 * errors).sum()", "2 * errors", None),
         ("(2 * errors * km).sum()", "None", "dw is not written yet"),
     ],
     "finite_differences": [
         ("/ (2 * h)", "/ h", "2h apart"),
-        ("/ (2 * h)", "/ 2 * h", "needs brackets"),
+        ("/ (2 * h)", "/ 2 * h", None),
         ("f(x - nudge)) / (2 * h)", "f(x)) / h", "one-sided"),
         ("nudge[index] = h", "x[index] += h", "It changes x"),
         ("np.ndindex(x.shape)", "range(len(x))", "any shape"),
     ],
     "jacobian": [
         ("[of_y0, of_y1])", "[of_y0, of_y1]).T", "a row for each output"),
-        ("2 * x[0] * x[1]", "x[0] * x[1]", "is 2 x₁"),
-        ("-x[0]", "x[0]", "slope is negative"),
+        ("2 * x[0] * x[1]", "x[0] * x[1]", None),
+        ("-x[0]", "x[0]", None),
     ],
     "neighbours": [
         ("x[:-1] * x[1:]", "x * np.roll(x, -1)", "should have shape"),

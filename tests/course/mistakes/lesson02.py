@@ -31,16 +31,16 @@ MISTAKES = {
     ],
     "backward_walk": [
         (TOTAL, "gradients[parent] = share", "only the last share"),
-        (TOTAL, IN_PLACE, "+= changes both"),
+        (TOTAL, IN_PLACE, None),
         ("{order[-1]: dy}", "{order[-1]: dy * 0 + 1}", "the dy that you are given"),
-        ("{order[-1]: dy}", "{order[-1]: 1.0}", "the dy that you are given"),
+        ("{order[-1]: dy}", "{order[-1]: 1.0}", None),
         ("reversed(order)", "order", "KeyError"),
     ],
     "unbroadcast": [
-        ("while gradient.ndim", "if gradient.ndim", "More than one axis"),
-        ("gradient.sum(axis=0)", "gradient.mean(axis=0)", "not a mean"),
-        (", keepdims=True", "", "Use keepdims=True"),
-        ("if length == 1:", "if False:", "Nothing has been summed"),
+        ("while gradient.ndim", "if gradient.ndim", None),
+        ("gradient.sum(axis=0)", "gradient.mean(axis=0)", None),
+        (", keepdims=True", "", None),
+        ("if length == 1:", "if False:", None),
     ],
     "deep_parents_first": [
         ("to_do.append((value, True))", "order.insert(0, value)", "comes before its parent"),

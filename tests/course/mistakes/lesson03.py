@@ -4,7 +4,7 @@ SHIFT = "x - x.max(axis=-1, keepdims=True)"
 
 MISTAKES = {
     "linear": [
-        ("y = y + bias", "pass", "bias has not been added"),
+        ("y = y + bias", "pass", None),
         ("dy.T @ self.rows", "self.rows.T @ dy", "transpose"),
         ("dy.sum(axis=0)", "dy.mean(axis=0)", "factor"),
         (" if self.has_bias else None", "", "return dx, dweight, None"),
@@ -12,20 +12,20 @@ MISTAKES = {
         ("dweight, dbias\n", "None, None\n", "dweight is not written yet"),
     ],
     "relu": [
-        ("np.maximum(x, 0)", "np.max(x, 0)", "not np.max"),
-        ("dy * self.passed", "dy * (dy > 0)", "not at the sign of dy"),
+        ("np.maximum(x, 0)", "np.max(x, 0)", None),
+        ("dy * self.passed", "dy * (dy > 0)", None),
         ("self.passed = x > 0", "self.passed = x >= 0", "At the corner"),
         ("dy * self.passed", "1.0 * self.passed", "ignores-dy"),
     ],
     "softmax": [
-        ("e.sum(axis=-1, keepdims=True)", "e.sum()", "over the whole array"),
+        ("e.sum(axis=-1, keepdims=True)", "e.sum()", None),
         (SHIFT, "x", "its own maximum"),
         (SHIFT, "x - x.max()", "its own maximum"),
         ("self.y * (dy - average)", "dy * self.y * (1 - self.y)", "diagonal"),
     ],
     "cross_entropy": [
-        ("-(self.q * log_p).sum()", "(self.q * log_p).sum()", "minus sign is missing"),
-        ("(self.q * log_p).sum()", "(self.q * log_p).sum(axis=-1).mean()", "not their mean"),
+        ("-(self.q * log_p).sum()", "(self.q * log_p).sum()", None),
+        ("(self.q * log_p).sum()", "(self.q * log_p).sum(axis=-1).mean()", None),
         ("self.q * log_p", "self.q * np.log(self.p)", "logarithm of a probability"),
         ("(self.q * log_p)", "log_p[np.arange(len(targets)), targets]", "Work from self.q"),
         ("self.q * log_p", "self.q * np.log(self.p + 1e-12)", "caps the loss"),
@@ -39,7 +39,7 @@ MISTAKES = {
     ],
     "descend": [
         ("parameter.grad = None", "pass", "still there"),
-        ("parameter.data - lr", "parameter.data + lr", "uphill"),
+        ("parameter.data - lr", "parameter.data + lr", None),
         ("parameter.data = parameter.data", "parameter = parameter", "has not moved"),
     ],
     "yes_or_no": [

@@ -5,7 +5,7 @@ MISTAKES = {
         ("np.add.at(dtable, self.ids, dy)", "dtable[self.ids] += dy", "(assignment)"),
         ("np.add.at(dtable, self.ids, dy)", "dtable[self.ids] = dy", "with repeated words"),
         ("return dtable", "return dy", "shape"),
-        ("np.add.at(dtable,", "dtable = np.add.at(dtable,", "np.add.at returns nothing"),
+        ("np.add.at(dtable,", "dtable = np.add.at(dtable,", None),
         (
             "np.add.at(dtable, self.ids, dy)",
             "for n, word in enumerate(self.ids): dtable[word] += dy[n]",
@@ -18,13 +18,13 @@ MISTAKES = {
         ),
     ],
     "clock_hands": [
-        ("-np.arange", "np.arange", "minus sign is missing"),
+        ("-np.arange", "np.arange", None),
         ("np.arange(0, D, 2)", "np.arange(D // 2)", "2i, not i"),
         ("np.arange(0, D, 2)", "2 * np.arange(D // 2)", "An odd D"),
-        ("2 * np.pi /", "1 /", "2π radians"),
+        ("2 * np.pi /", "1 /", None),
     ],
     "positional_encoding": [
-        ("-np.arange", "np.arange", "minus sign is missing"),
+        ("-np.arange", "np.arange", None),
         ("self.scale * x + P", "x + P", "factor √D is missing"),
         ("self.scale * x + P", "self.scale * (x + P)", "Only x is multiplied"),
         ("np.arange(start, start + T)", "np.arange(T)", "`start` is not used"),
@@ -33,7 +33,7 @@ MISTAKES = {
     ],
     "shift_matrix": [("[[cos, -sin], [sin, cos]]", "[[cos, sin], [-sin, cos]]", "the other way")],
     "learned_clock": [
-        (" - dP[:, 1::2]", " + dP[:, 1::2]", "minus the sine"),
+        (" - dP[:, 1::2]", " + dP[:, 1::2]", None),
         ("(self.positions * dangles)", "dangles", "whose slope is p"),
         (" - dP[:, 1::2]", " - 0 * dP[:, 1::2]", "Add up both paths"),
         ("(self.positions * dangles)", "((self.positions > 0) * dangles)", "more positions"),

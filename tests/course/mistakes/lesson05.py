@@ -3,19 +3,19 @@
 MISTAKES = {
     "attend": [
         (" / np.sqrt(q.shape[-1])", "", "division by √K is missing"),
-        ("np.sqrt(q.shape[-1])", "np.sqrt(v.shape[-1])", "not of the values"),
-        ("softmax(scores)  #", "softmax(scores.T).T  #", "along each row"),
-        ("return w @ v, w", "return w @ k, w", "not the keys"),
+        ("np.sqrt(q.shape[-1])", "np.sqrt(v.shape[-1])", None),
+        ("softmax(scores)  #", "softmax(scores.T).T  #", None),
+        ("return w @ v, w", "return w @ k, w", None),
         ("return w @ v, w", "return w @ v", "return y, w"),
     ],
     "back_to_scores": [
         ("w.T @ dy", "w @ dy", "dv = w @ dy"),
-        ("(w * dw).sum(axis=-1,", "(w * dw).sum(axis=0,", "not down each column"),
+        ("(w * dw).sum(axis=-1,", "(w * dw).sum(axis=0,", None),
         ("return dv, dw, ds", "return dv, None, None", "dw is not written yet"),
     ],
     "attention": [
         ("q.shape[-1] ** -0.5", "1", "division by √K is missing"),
-        ("q.shape[-1] ** -0.5", "q.shape[1] ** -0.5", "With batch axes"),
+        ("q.shape[-1] ** -0.5", "q.shape[1] ** -0.5", None),
         (
             "softmax(q @ k.mT * self.scale, mask)",
             "q @ k.mT * self.scale\n"
@@ -26,7 +26,7 @@ MISTAKES = {
         ("q @ k.mT", "q @ k.T", "q @ k.T"),
         ("ds @ self.k * self.scale", "ds @ self.k", "✗ dq"),
         ("ds.mT @ self.q", "-ds.mT @ self.q", "sign"),
-        ("self.scale, mask)", "self.scale)", "mask is not used"),
+        ("self.scale, mask)", "self.scale)", None),
         ("return dq, dk, dv", "return None, None, dv", "dq is not written yet"),
     ],
     "distance_attention": [("-dgaps.sum(axis=0)", "dgaps.sum(axis=0)", "✗ dk")],

@@ -2,15 +2,15 @@
 
 MISTAKES = {
     "shift_targets": [
-        ("target[:, :-1], target[:, 1:]", "target[:, 1:], target[:, :-1]", "begin with START"),
+        ("target[:, :-1], target[:, 1:]", "target[:, 1:], target[:, :-1]", None),
         ("target[:, 1:]", "target[:, :-1]", "copy its own input"),
         ("wanted != PAD", "inputs != PAD", "not in what is read"),
     ],
     "make_masks": [
-        ("[:, None, :]", "[:, :, None]", "hides rows"),
-        ("source != PAD", "source == PAD", "PAD gets False"),
+        ("[:, None, :]", "[:, :, None]", None),
+        ("source != PAD", "source == PAD", None),
         (" <= ", " < ", "its own position"),
-        (" <= ", " >= ", "shows the future"),
+        (" <= ", " >= ", None),
         ("return padding, causal", "return padding, np.tri(T)", "True and False"),
     ],
     "split_heads": [
@@ -23,12 +23,12 @@ MISTAKES = {
         ("(B, -1, H, K).swapaxes(1, 2)", "(B, H, -1, K)", "The split mixes"),
         ("answers.swapaxes(1, 2)", "answers", "The merge mixes"),
         ("self.key(context), self.value(context)", "self.key(x), self.value(x)", "the context"),
-        ("(q, k, v, mask)", "(q, k, v)", "mask is not used"),
+        ("(q, k, v, mask)", "(q, k, v)", None),
         ("inner = heads * self.head_width", "inner = width", "✗ a head width"),
         ("(q, k, v, mask)", "(q, k.data, v, mask)", "✗ the gradients"),
     ],
     "share_keys": [
         ("-1, self.copies, S, K).sum(axis=2)", "self.copies, -1, S, K).sum(axis=1)", "neighbours"),
-        (".sum(", ".mean(", "not averaged"),
+        (".sum(", ".mean(", None),
     ],
 }

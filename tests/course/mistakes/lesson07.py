@@ -2,22 +2,26 @@
 
 MISTAKES = {
     "feed_forward": [
-        ("F.relu(self.expand(x))", "__import__('numpy').maximum(self.expand(x), 0)", "Use F.relu"),
-        ("F.relu(self.expand(x))", "self.expand(x)", "ReLU is missing"),
+        (
+            "return self.contract(F.relu(self.expand(x)))",
+            "import numpy; return self.contract(numpy.maximum(self.expand(x), 0))",
+            "do not work on tensors",
+        ),
+        ("F.relu(self.expand(x))", "self.expand(x)", None),
         ("nn.Linear(hidden, width)", "nn.Linear(width, hidden)", "contract.weight has shape"),
         ("F.relu(self.expand(x))", "F.relu(self.expand(x).data)", "✗ the gradients"),
     ],
     "back_through_norm": [
-        ("-0.5 * r**3", "0.5 * r**3", "sign is wrong"),
+        ("-0.5 * r**3", "0.5 * r**3", None),
         (" / c.shape[-1]", "", "divided by D"),
-        ("dc.mean(axis=-1,", "dc.mean(axis=0,", "not down each column"),
+        ("dc.mean(axis=-1,", "dc.mean(axis=0,", None),
         ("return dv, dc, dx", "return dv, None, None", "dc is not written yet"),
     ],
     "layer_norm": [
         (
             "x.mean(axis=-1, keepdims=True)  # (1)\n        v = (c * c).mean(axis=-1,",
             "x.mean(axis=1, keepdims=True)\n        v = (c * c).mean(axis=1,",
-            "not axis=1",
+            None,
         ),
         ("np.sqrt(v + eps)", "(np.sqrt(v) + eps)", "inside the square root"),
         ("(c * c).mean(axis=-1,", "x.var(ddof=1, axis=-1,", "not D - 1"),
@@ -33,7 +37,7 @@ MISTAKES = {
         ("return dy * self.keep", "dy *= self.keep; return dy", "changes-input"),
     ],
     "residual": [
-        ("F.dropout(sublayer(x), self.dropout, self.training)", "self.dropout(x)", "only the rate"),
+        ("F.dropout(sublayer(x), self.dropout, self.training)", "self.dropout(x)", None),
         ("self.norm(x + F.dropout(", "x + self.norm(F.dropout(", "around the whole sum"),
         ("return x + F", "return self.norm(x) + F", "not its normalised copy"),
         ("sublayer(x), self.dropout, self.training", "sublayer(x), self.dropout", "after eval()"),

@@ -3,19 +3,19 @@
 MISTAKES = {
     "count_pairs": [
         ("+= times", "+= 1", "as often as its word occurs"),
-        ("+= times", "= times", "each time that it occurs"),
+        ("+= times", "= times", None),
         ("counts[pair]", 'counts["".join(pair)]', "tuple of two tokens"),
-        ("in pairwise(word)", "in zip(word[::2], word[1::2])", "Every token but the last"),
+        ("in pairwise(word)", "in zip(word[::2], word[1::2])", None),
     ],
     "merge_pair": [
-        ("i += 2", "i += 1", "Both tokens of the pair are used up"),
-        ("i < len(word)", "i < len(word) - 1", "the last one too"),
-        ("word[i : i + 2] == pair", '"".join(word[i : i + 2]) == "".join(pair)', "whole tokens"),
+        ("i += 2", "i += 1", None),
+        ("i < len(word)", "i < len(word) - 1", None),
+        ("word[i : i + 2] == pair", '"".join(word[i : i + 2]) == "".join(pair)', None),
         ("return tuple(merged)", "return merged", "Return a tuple"),
     ],
     "cut_word": [
         ("in merges:", "in reversed(merges):", "from first to last"),
-        ("word = merge(word, pair)", "word = merge(tuple(text), pair)", "result of those before"),
+        ("word = merge(word, pair)", "word = merge(tuple(text), pair)", None),
     ],
     "batch_by_length": [
         ("return batches", "return [tuple(batch) for batch in batches]", "list of lists"),
@@ -27,6 +27,6 @@ MISTAKES = {
             "pad",
         ),
         ("<= limit", "< limit", "has room for the next"),
-        ("batches.append([i])", "batches.append([lengths[i]])", "exactly one batch"),
+        ("batches.append([i])", "batches.append([lengths[i]])", None),
     ],
 }

@@ -3,7 +3,7 @@
 MISTAKES = {
     "linear_cost": [
         ("2 * rows", "rows", "a multiplication and an addition"),
-        ("4 * numbers", "numbers", "takes 4 bytes"),
+        ("4 * numbers", "numbers", None),
         (" + rows * width_out", "", "output must be written"),
     ],
     "bias_relu_dropout": [
@@ -13,21 +13,21 @@ MISTAKES = {
         ("z = x + bias", "z = self.z = x + bias", "It saves self.z and self.gate"),
     ],
     "one_thread": [
-        ("i % width", "i", "Which column"),
+        ("i % width", "i", None),
         ("if i < n:", "if i < n - 1:", "writes nothing"),
         ("if i < n:", "if i <= n:", "has no entry"),
         ("i % width", "i // width % width", "belongs to a column"),
         ("y[i] = max", "return max", "writes nothing"),
     ],
     "warp_rounds": [
-        ("apart //= 2", "apart /= 2", "whole numbers"),
+        ("apart //= 2", "apart /= 2", None),
         ("x = x + x[", "x += x[", "last round again"),
         ("apart > 0", "apart > 1", "one for each round"),
     ],
     "combine_shards": [
-        ("count * g for", "gradients * tokens for", "with zip"),
+        ("count * g for", "gradients * tokens for", None),
         ("count * g for", "g.__imul__(count) for", "Make new arrays"),
         ("count * g", "sum(tokens) / len(tokens) * g", "every shard one vote"),
-        ("/ sum(tokens)", "/ len(tokens)", "not of shards"),
+        ("/ sum(tokens)", "/ len(tokens)", None),
     ],
 }

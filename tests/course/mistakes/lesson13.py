@@ -19,14 +19,14 @@ MISTAKES = {
     ],
     "turn_pairs": [
         ("np.sin(angles)", "-np.sin(angles)", "wrong way"),
-        ("np.arange(len(x))", "np.arange(1, len(x) + 1)", "count from 0"),
+        ("np.arange(len(x))", "np.arange(1, len(x) + 1)", None),
         ("np.empty(x.shape)", "x", "✗ one pair"),
         ("return y", "return np.hstack([y[:, 0::2], y[:, 1::2]])", "side by side"),
     ],
     "gap_and_noise": [
-        ("a.mean() - b.mean()", "abs(a.mean() - b.mean())", "keep the sign"),
+        ("a.mean() - b.mean()", "abs(a.mean() - b.mean())", None),
         ("(ddof=1) / len(a) + b.var(ddof=1)", "() / len(a) + b.var()", "n - 1"),
-        ("len(b)", "len(a)", "its own number"),
+        ("len(b)", "len(a)", None),
         ("len(a) + b", "len(a)) + np.sqrt(b", "root last"),
     ],
     "additive_scores": [

@@ -2,7 +2,7 @@
 
 MISTAKES = {
     "head_gate": [
-        ("g[:, None, :, None]", "g[:, :, None, None]", "axes 0 and 2"),
+        ("g[:, None, :, None]", "g[:, :, None, None]", None),
         ("return dy * self.g,", "return dy,", "✗ dx"),
         (".sum(axis=(1, 3))", ".mean(axis=(1, 3))", "✗ dg"),
         ("(dy * self.x).sum(axis=(1, 3))", "None", "dg is not written yet"),
@@ -12,11 +12,11 @@ MISTAKES = {
         ("output[:, kept]", "output[kept]", "a head is columns"),
         (" // K != head", " != head", "K numbers, not one"),
         (" // K != head", " % (len(query) // K) != head", "side by side"),
-        ("!= head", "== head", "Return the others"),
+        ("!= head", "== head", None),
     ],
     "largest_weights": [
-        ("-np.abs(weight)", "-weight", "absolute value"),
-        ("-np.abs(weight)", "np.abs(weight)", "the smallest weights"),
+        ("-np.abs(weight)", "-weight", None),
+        ("-np.abs(weight)", "np.abs(weight)", None),
         ("return mask.reshape(weight.shape)", "return weight", "True and False"),
         (
             "return mask.reshape(weight.shape)",

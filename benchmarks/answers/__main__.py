@@ -1,0 +1,3 @@
+from benchmarks.answers import main
+
+main()

@@ -1,0 +1,72 @@
+"""Signs of a slip that the source and its values show, without any edit."""
+
+import ast
+from typing import Any
+
+from minitransformer.autograd import Tensor
+from minitransformer.checking.repair.dataflow import (
+    needed_in,
+    simple_statements,
+    variables,
+    written_by,
+)
+from minitransformer.checking.repair.program import Program
+from minitransformer.checking.repair.recording import Recording
+
+
+def leftovers(program: Program, given: Any = (), owner: str = "the notebook's") -> dict[str, str]:
+    """A sentence for each variable from outside that the code reads, unless it is a CONSTANT."""
+    found: dict[str, str] = {}
+    for node, name in sorted(program.global_reads(), key=lambda read: read[0].lineno):
+        if name not in given and not (name.isupper() and len(name) > 1):
+            function = program.line_of(node).function
+            text = f"{function} reads {owner} `{name}`"
+            is_saved = f"self.{name}" in variables(program.tree, ast.Store)
+            ending = f"; did you mean `self.{name}`?" if is_saved else ", which is not its own."
+            found.setdefault(name, f"On line {program.line_of(node).number}, {text}{ending}")
+    return found
+
+
+def used_nones(run: Recording) -> list[str]:
+    """A sentence for each call that gave None, as np.add.at does, and whose result is kept."""
+    calls = [n for n, value in run.last.items() if value is None and isinstance(n, ast.Call)]
+    return [
+        f"On line {run.program.line_of(call).number}, `{run.program.source(call.func)}` returns "
+        "None, and that is used as if it were a value."
+        for call in calls
+        if isinstance(run.program.parents[call], ast.Assign | ast.Return | ast.For | ast.BinOp)
+        and getattr(call.func, "attr", "") != "get"
+    ][:1]
+
+
+def unused_results(program: Program) -> list[ast.stmt]:
+    """The statements whose variables lead to no result. What is saved on self may be read later."""
+    needed = needed_in(program.tree)
+    return [
+        statement
+        for statement in simple_statements(program.tree)
+        if (names := written_by(statement))
+        and not any(name in needed or "." in name for name in names)
+        and not isinstance(program.parents[statement], ast.ClassDef | ast.Module)
+    ]
+
+
+def graph_cuts(run: Recording) -> list[str]:
+    """A sentence for the first place where a tensor with a gradient gives values with none."""
+
+    def is_in_graph(node: ast.AST) -> bool:
+        return isinstance(value := run.last.get(node), Tensor) and value.requires_grad
+
+    for node, value in run.last.items():
+        parts = [each for part in ast.iter_child_nodes(node) for each in [part, *_items(part)]]
+        is_float = getattr(getattr(value, "dtype", None), "kind", "") == "f"
+        if is_float and not is_in_graph(node) and any(map(is_in_graph, parts)):
+            line = run.program.line_of(node).number
+            return [f"On line {line}, `{run.program.source(node)}` leaves the graph."]
+    return []
+
+
+def _items(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.Attribute) and node.attr not in ("shape", "ndim", "dtype"):
+        return [node.value]  # as in x.detach()
+    return [node.elt] if isinstance(node, ast.ListComp) else getattr(node, "elts", [])

@@ -1,0 +1,55 @@
+"""Judging edits of a student's code by the stages of its check. This runs in another process."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from minitransformer.autograd.modes import setting
+from minitransformer.checking.repair.tracing import COPY, Endless, Timer, tracing
+from minitransformer.checking.repair.trials import FAILS, PASSES
+from minitransformer.course.authoring.catalogue import find_exercise
+from minitransformer.course.authoring.exercise import Exercise
+from minitransformer.course.authoring.expectations import glancing
+from minitransformer.course.student.stages import described, error_in, run_stage
+
+SECONDS, LINES = 0.3, 300_000  # for one call of an edited copy
+FRESH = 3  # draws of shapes and values that a repair must pass, besides the one that failed
+
+
+def judge(name: str, index: int, seed: int, lines: int, _: Any) -> Callable[[Any, str], float]:
+    """At the stage that failed, one call of an edited copy may run so many `lines`."""
+    return partial(_mark, find_exercise(name)[1], index, seed, lines)
+
+
+def _mark(exercise: Exercise, index: int, seed: int, lines: int, work: Any, code: str) -> float:
+    """The share of the stages that `work` passes, if those include the one that failed."""
+    lines = lines if "while " in code or "for " in code else 0
+    if _at_a_glance(exercise, work, index, seed, lines):
+        return FAILS
+    reached, error = len(exercise.stages), None
+    for draw in range(seed, seed + FRESH + 1):
+        for stage in range(reached):
+            if fault := _at_a_glance(exercise, work, stage, draw, lines and LINES):
+                reached, error = stage, fault
+                break
+        if reached <= index:
+            return FAILS
+    stages = sorted(range(reached), key=lambda stage: stage != index)
+    if any(error_in(exercise, work, stage, seed, SECONDS) for stage in stages):
+        return FAILS
+    is_all = error is None or "not written yet" in described(error, work)
+    return PASSES if is_all else reached / len(exercise.stages)
+
+
+def _at_a_glance(
+    exercise: Exercise, work: Any, index: int, seed: int, lines: int
+) -> BaseException | None:
+    """The stage's rough verdict. Code without a loop needs no timer, and is quicker without."""
+    timer = tracing(Timer(COPY, SECONDS, lines).on_event) if lines else nullcontext()
+    try:
+        with setting(glancing, True), timer:
+            run_stage(exercise, work, index, seed)
+    except (Exception, Endless) as error:
+        return error
+    return None
