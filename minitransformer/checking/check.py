@@ -46,8 +46,11 @@ def explained_report(
     if report.outcome == "fail":
         from minitransformer.checking.repair.backward import add_leads
 
-        with _undisturbed():
-            add_leads(report, options)
+        try:
+            with _undisturbed():
+                add_leads(report, options)
+        except Exception as error:  # whatever goes wrong here, the user must see their own failure
+            report.notes.append(f"The search for the line broke down: {error!r}")
     return report
 
 

@@ -1,6 +1,7 @@
 """`gradcheck` points at the line of a user's own backward pass."""
 
 import random
+import runpy
 import subprocess
 from time import perf_counter
 
@@ -12,7 +13,7 @@ from minitransformer import ops
 from minitransformer.checking.repair import backward
 from minitransformer.checking.repair.edits import Edit, Splice
 from minitransformer.checking.repair.program import Program
-from minitransformer.checking.repair.trials import PASSES, Trials
+from minitransformer.checking.repair.trials import Trials
 from minitransformer.course.authoring.solutions import run_as_module
 
 RNG = np.random.default_rng(0)
@@ -113,6 +114,10 @@ def writes(x):
         "x.tofile('f')",
         "np.random.seed(0)",
         "np.seterr(all='raise')",
+        "r = np.random; r.rand()",
+        "len(cycle)",
+        "len(large)",
+        "len(losses)",
         "np.pi = 3",
         "ops.Linear.forward = None",
         "import os",
@@ -127,7 +132,9 @@ def test_code_that_reaches_outside_itself_is_not_copied(body, tmp_path):
     module = run_as_module(f"def f(x):\n    {body}\ndef g(input):\n    return np.exp(input).max()")
     with open(tmp_path / "log", "w") as stream:
         vars(module).update(np=np, mt=mt, ops=ops, stream=stream, generator=random.Random())
-        module.writes = writes
+        module.writes, module.cycle, module.large = writes, [], list(range(10**5))
+        module.cycle.append(module.cycle)
+        module.losses = [2 * mt.Tensor(1.0, requires_grad=True)]
         assert Program(module.g).can_be_copied and not Program(module.f).can_be_copied
 
 
@@ -136,13 +143,23 @@ def test_an_edit_that_never_returns_is_ended_and_earlier_results_are_kept():
     program = Program(run_as_module("def f():\n    return 1").f)
     start, end = program.span(node := program.tree.body[0].body[0].value)
     texts = ["2", "sum(iter(int, 1))"]  # the second loops inside one call
-    edits = [Edit("constant", 0, (node,), (Splice(start, end, text),)) for text in texts]
-
-    def judge(_):
-        return lambda work, _: PASSES / 2 * (work() == 2)
+    nodes = [node, program.tree.body[0]]  # as if they were in two statements
+    edits = [
+        Edit("constant", 0, (each,), (Splice(start, end, text),))
+        for each, text in zip(nodes, texts, strict=True)
+    ]
 
     with Trials() as trials:
-        assert [
-            found.edit for found in trials.run(program, edits, judge, perf_counter() + 5)
-        ] == edits[:1]
-        assert trials._child.poll() is not None
+        found = trials.run(
+            program, edits, lambda _: lambda work, _: work() == 2, perf_counter() + 5
+        )
+        assert found == edits[:1] and trials._child.poll() is not None
+
+
+def test_a_file_that_was_edited_and_run_again_is_read_again(tmp_path):
+    path = tmp_path / "mine.py"
+    for wrong in ("dz = 2 * dy", "dz = -dy"):
+        path.write_text(CODE.replace("dz = dy", wrong))
+        with pytest.raises(mt.GradientError) as caught:
+            mt.gradcheck(runpy.run_path(str(path))["Mine"], X, W)
+        assert f"in backward:\n    {wrong}" in str(caught.value)

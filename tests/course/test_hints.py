@@ -56,11 +56,16 @@ def test_a_slip_in_the_call_gets_one_line(capsys, arguments, words):
 def test_run_all_reveals_nothing_more(tmp_path):
     check = Cell("code", 'course.check("blend", blend)', ("raises-exception",))
     asks = [Cell("code", f'course.hint("blend"{more})') for more in ("", ", 2")]
-    cells = [Cell("code", "from minitransformer import course"), Cell("code", SLIP), check, *asks]
-    fix = Cell("code", 'course.hint("blend", line=2)')
+    cells = [
+        Cell("code", "from minitransformer import course"),
+        Cell("code", f"\n\n{SLIP}"),
+        check,
+        *asks,
+    ]
+    fix = Cell("code", 'course.hint("blend", line=4)')
     notebook, _ = execute([*4 * cells, fix], tmp_path)
     texts = [cell.outputs[0].data["text/plain"] for cell in notebook.cells if "hint" in cell.source]
     assert [text.count("**Hint ") for text in texts] == 4 * [1, 2] + [0]
     assert ["weights @ words" in text for text in texts] == 8 * [False] + [True]
     failure = notebook.cells[2].outputs[-1].evalue
-    assert "Line 2, in blend:" in failure and fix.text in failure
+    assert "Line 4, in blend:" in failure and fix.text in failure

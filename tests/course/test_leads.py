@@ -9,7 +9,6 @@ import pytest
 
 from benchmarks.answers import answers_in, checked
 from minitransformer import course
-from minitransformer.checking.repair import trials
 from minitransformer.course.authoring.catalogue import Lesson, find_exercise
 from minitransformer.course.authoring.solutions import exercise_code, run_as_module, unmarked
 from minitransformer.course.student import leads, repairing, stages
@@ -61,7 +60,7 @@ def no_process(monkeypatch):
         ),
         ("gated_memory", "dy.copy()", "dy", "share one object"),
         ("cut_word", "    return word", "        return word", "indentation"),
-        ("parents_first", "            seen.add(value)\n", "", "missing next to it"),
+        ("warp_rounds", "        rounds.append(x)\n", "", "missing next to it"),
     ],
 )
 def test_a_slip_gets_its_line_and_its_kind_but_not_its_fix(name, right, wrong, kind):
@@ -86,9 +85,9 @@ def test_a_slip_is_found_before_the_rest_is_written():
 def test_an_edit_that_suits_only_the_first_draw_is_no_repair():
     first = "def blend(weights, words):\n    return weights @ words if len(words) == 4 else 0 / 0\n"
     course.check("blend", run_as_module(first).blend)
-    marks = repairing.judge("blend", 0, 0, 1000, None)
-    assert marks(run_as_module(first).blend, first) == trials.FAILS
-    assert marks(run_as_module(first.replace("==", "!= -")).blend, first) == trials.PASSES
+    accepts = repairing.judge("blend", 0, 0, 1000, None)
+    assert not accepts(run_as_module(first).blend, first)
+    assert accepts(run_as_module(first.replace("==", "!= -")).blend, first)
 
 
 @pytest.mark.parametrize("options", [{"search": False}, {"stage": "dq"}])
@@ -128,7 +127,7 @@ def blend(weights, words):
 
 
 def test_a_class_that_differs_from_its_source_gets_no_false_repair():
-    work, _ = answer("relu")
+    work, _ = answer("relu", "return dy * self.passed", "return dy")
     work.backward = lambda self, dy: 2 * dy * self.passed
     assert "small change" not in failure("relu", work)
 
@@ -162,7 +161,7 @@ def test_another_way_to_a_right_value_is_not_blamed(no_process):
         "back_to_scores", "dv = w.T @ dy", detour, "ds = w * (dw", "ds = dv.sum() * (dw"
     )
     text = failure("back_to_scores", work, search=False)
-    assert f"Line {line + 3}, in" in text and "Look at this line" in text
+    assert f"Line {line + 3}, in" in text and f"They differ in line {line + 3}." in text
 
 
 @pytest.mark.parametrize(
@@ -193,6 +192,32 @@ def test_an_endless_loop_is_stopped_and_its_missing_step_is_found():
     assert f"Line {line - 3}, in merge_pair:\n      while i < len(word):" in text
     assert "stopped after 2 seconds" in text and "missing next to it" in text
     assert sys.gettrace() is None
+
+
+@pytest.mark.parametrize(
+    "name, right, wrong, words",
+    [
+        ("split_heads", "return dy.swapaxes(1, 2)", "dy.swapaxes(1, 2); return dy", "thrown away"),
+        ("descend", "parameter.data = param", "parameter = param", "next turn sets it anew"),
+        ("count_pairs", "counts[pair] += times", "total = times", "No result depends on line"),
+    ],
+)
+def test_a_result_that_goes_nowhere_is_named(no_process, name, right, wrong, words):
+    assert words in failure(name, answer(name, right, wrong)[0], search=False)
+
+
+def test_a_wrong_assert_is_not_blamed_on_the_line_after_it():
+    work, line = answer("blend", "return weights", "assert len(words) == 70\n    return weights")
+    text = failure("blend", work)
+    assert f"Line {line}, in" in text and "small change" not in text
+
+
+def test_a_stream_that_the_work_held_on_to_still_writes(capsys):
+    streams = "import sys\nheld = []"
+    work, _ = answer("blend", "return w", "held.append(sys.stderr); return w", before=streams)
+    course.check("blend", work)
+    print("afterwards", file=work.__globals__["held"][0])
+    assert "afterwards" in capsys.readouterr().out
 
 
 def test_prints_are_shown_once_and_not_kept(tmp_path, capsys):

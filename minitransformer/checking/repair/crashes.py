@@ -101,7 +101,7 @@ def _letters(run: Recording, documented: Program) -> dict[int, str]:
 
 def _named_axes(described: str, shape: tuple[int, ...]) -> list[tuple[int, str]]:
     letters = [letter for letter in map(str.strip, described.split(",")) if letter]
-    if letters[0] == "...":
+    if letters[:1] == ["..."]:
         batch = ["B", "H" if letters[-1] == "K" else "T"]
         letters[:1] = batch[: max(0, len(shape) - len(letters) + 1)]
     return list(zip(shape, letters, strict=True)) if len(letters) == len(shape) else []

@@ -13,14 +13,21 @@ class Definition(NamedTuple):
     statement: ast.stmt
     code: str  # the whole file or cell
     namespace: dict[str, Any]  # the globals with which it ran
+    file: str | None = None
+
+    def holds(self, function: Any) -> bool:
+        file, line = function.__code__.co_filename, function.__code__.co_firstlineno
+        is_inside = first_line(self.statement) <= line <= (self.statement.end_lineno or 0)
+        return is_inside and (self.file or file) == file
 
 
 def definition_of(name: str, value: Any, nested: bool = False) -> Definition | None:
     """The statement that made a function or class. With `nested`, it may be inside another."""
     for function in functions_of(value):  # Python records where a function was typed, not a class
-        code = "".join(linecache.getlines(function.__code__.co_filename))
+        linecache.checkcache(file := function.__code__.co_filename)
+        code = "".join(linecache.getlines(file))
         if found := _statement(name, code, nested, function.__code__.co_firstlineno):
-            return Definition(*found, function.__globals__)
+            return Definition(*found, function.__globals__, file)
     namespace = getattr(sys.modules.get(value.__module__), "__dict__", {})
     texts = namespace.get("_ih") or ["".join(linecache.getlines(namespace.get("__file__") or ""))]
     for code in reversed(texts):  # `_ih` holds every cell that IPython has run
@@ -45,6 +52,24 @@ def global_names(code: str) -> set[str]:
         names |= {s.get_name() for s in symbols if is_inner or s.is_referenced()}
         tables += table.get_children()
     return names
+
+
+def ipython_shell() -> Any:
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+@lru_cache(maxsize=8)
+def _cell_as_typed(code: str, cells_run: int) -> str:
+    typed = ipython_shell().history_manager.input_hist_raw
+    return next((cell for cell in reversed(typed) if cell.strip() == code.strip()), code)
+
+
+def blank_lines_above(code: str) -> int:
+    """IPython drops the blank lines at the top of a cell, and numbers the rest from 1."""
+    if (shell := ipython_shell()) is None:
+        return 0
+    typed = _cell_as_typed(code, shell.execution_count)
+    return typed.rstrip().count("\n") - code.rstrip().count("\n")
 
 
 def first_line(statement: ast.stmt) -> int:

@@ -20,6 +20,7 @@ KINDS = {
     "spelling": "It spells an argument as PyTorch does.",
     "type": "A value has the wrong type.",
     "condition": "Its condition is wrong.",
+    "guard": "It runs in a case in which it should not.",
     "missing": "A step, a factor or a term is missing from it.",
     "extra": "It has a step, a factor or a term too many.",
     "copy": "Two names share one object, so changing one changes the other.",

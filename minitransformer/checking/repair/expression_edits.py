@@ -15,6 +15,7 @@ CONFUSED = """
     T mT | sum mean | max min sum | max maximum | min minimum | maximum minimum | sin cos | exp log
     log log2 log10 | argmax argmin max argsort | zeros ones empty | zeros_like ones_like copy
     tril triu | append extend add insert | vstack hstack stack concatenate column_stack | std var
+    flatten ravel
     repeat tile | reshape transpose swapaxes | view reshape | permute transpose | sort argsort
     floor ceil round int | any all | shape size ndim | data grad | keys values items | sqrt square
     dot outer multiply | list tuple set sorted reversed | len sum | pop popleft | cumsum cumprod
@@ -78,7 +79,7 @@ def expression_edits(node: Any, scope: Scope) -> Iterator[Edit]:
 
 def _renamed(node: Any, parent: Any, scope: Scope) -> Changes:
     kind, old = scope.kind(node), variable(node)
-    if old is None or old == "self" or old in scope.globals and kind == "function" and "." in old:
+    if old is None or old == "self":
         return
     if kind == "function" and "." not in old:
         for _, cost, name in _confused(old, scope, anything=False):
@@ -86,11 +87,10 @@ def _renamed(node: Any, parent: Any, scope: Scope) -> Changes:
         yield "function", 2, f"np.{old}"
         if old in scope.globals:
             return
+    owner = variable(getattr(getattr(parent, "func", None), "value", parent))  # no a.append(a)
     for name in scope.at(node, kind):
-        is_twin = name.removeprefix("self.") == old.removeprefix("self.")
-        if name != old and name != variable(
-            getattr(getattr(parent, "func", None), "value", parent)
-        ):
+        if name not in (old, owner):
+            is_twin = name.removeprefix("self.") == old.removeprefix("self.")
             yield "variable", 0 if is_twin else 2, name
     if kind in (None, "number") and type(node.ctx) is ast.Load:
         yield from (("variable", 3, length) for length in _lengths(node, scope))
@@ -124,9 +124,8 @@ def _wrapped(node: Any, parent: Any, scope: Scope) -> Changes:
     if is_first or type(getattr(node, "ctx", None)) is ast.Store:  # as the list in a.append(x)
         return
     # A slip in what a variable holds is better mended where it is set.
-    later = 1.2 * (
-        scope.program.locals_at(node).get(text, 0) > 0 and isinstance(statement, ast.Return)
-    )
+    is_set_above = scope.program.locals_at(node).get(text, 0) > 0
+    later = 1.2 if is_set_above and isinstance(statement, ast.Return) else 0
     for slip, cost, templates in WRAPPINGS.get(kind or "array", []):
         yield from ((slip, cost + later, each.replace("#", text)) for each in templates.split("; "))
     if getattr(parent, "test", None) is node or isinstance(parent, ast.BoolOp):
@@ -135,9 +134,8 @@ def _wrapped(node: Any, parent: Any, scope: Scope) -> Changes:
         others = scope.at(node, "array", "number")
         for operator, cost in (("*", 4.5), ("/", 5), ("+", 5), ("-", 5)):
             yield from (("missing", cost + later, f"{text} {operator} {name}") for name in others)
-        for length in (
-            _lengths(node, scope) if isinstance(parent, ast.stmt | ast.Tuple | ast.Call) else ()
-        ):
+        is_whole = isinstance(parent, ast.stmt | ast.Tuple | ast.Call)
+        for length in _lengths(node, scope) if is_whole else ():
             yield "missing", 5, f"{text} / {length}"
             yield "missing", 5, f"{text} / {length} ** 0.5"
             yield "missing", 5.5, f"{text} * {length} ** 0.5"
@@ -173,7 +171,7 @@ def _operators(node: Any, parent: Any, scope: Scope) -> Changes:
     if isinstance(node, ast.BinOp) and (old := OPERATORS.get(type(node.op))):
         left, right = scope.text(node.left), scope.text(node.right)
         for new in OPERATORS.values():
-            # A power of a power of integers could take for ever, with no line at which to stop it.
+            # A power of a power of integers could take all the time that there is.
             if new != old and (new != "**" or isinstance(node.right, ast.Constant)):
                 kind = "sign" if {old, new} == {"+", "-"} else "operator"
                 yield kind, 2 if new in "+-*/@" else 3, f"{left} {new} {right}"
@@ -223,10 +221,9 @@ def _constants(node: Any, parent: Any, scope: Scope) -> Changes:
     if isinstance(number.value, bool):
         yield "constant", 2, str(not number.value)
     elif isinstance(number.value, int | float) and text.lstrip("-")[0].isdigit():
-        x, kind = (
-            ast.literal_eval(node),
-            "index" if isinstance(parent, ast.Subscript) else "constant",
-        )
+        x, called = ast.literal_eval(node), getattr(getattr(parent, "func", None), "attr", "")
+        kind = "index" if isinstance(parent, ast.Subscript) else "constant"
+        kind = "axis" if called in ("sum", "mean", "swapaxes", "expand_dims") else kind
         near = [x + 1, x - 1, -x, 0, 1, -1, 2, 0.5, -0.5, 2 * x, x / 2, 10 * x]
         yield from ((kind, 2.2, repr(new)) for new in dict.fromkeys(near) if new != x)
         yield from (("constant", 3, name) for name in scope.at(node, "number"))

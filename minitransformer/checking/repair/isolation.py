@@ -5,7 +5,10 @@ Only what is listed here is trusted. This guards against accidents, and is no sa
 
 import ast
 import builtins
+import math
 import sys
+from collections import Counter, defaultdict
+from itertools import islice
 from types import ModuleType
 from typing import Any
 
@@ -26,11 +29,26 @@ REACHES_OUT = {  # as a function of those packages, or as a method of anything
     *("seterr", "seterrcall", "setbufsize", "set_printoptions", "ctypes", "as_strided"),
     *("__import__", "__builtins__", "__globals__", "__bases__", "__mro__", "__subclasses__"),
 }
-PLAIN = int | float | complex | str | bytes | range | slice | np.generic | np.dtype | None
+PLAIN = {
+    bool,
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    range,
+    slice,
+    type(None),
+    Config,
+    np.random.Generator,
+}
+LARGEST = 10**6  # entries of arrays, with each Python object counted as 100
 
 
 def keeps_to_itself(tree: ast.AST, names: dict[str, Any]) -> bool:
     """`names` holds what `tree` reads from its globals, apart from what it defines itself."""
+    if not is_plain([value for value in names.values() if is_data(value)]):
+        return False
     known = vars(builtins) | names
     for node in ast.walk(tree):
         for name, module, attribute in _imports(node):
@@ -50,7 +68,10 @@ def keeps_to_itself(tree: ast.AST, names: dict[str, Any]) -> bool:
             return getattr(owner, node.attr, None)
         return known.get(node.id) if isinstance(node, ast.Name) else None
 
+    owners = {node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
     for node in ast.walk(tree):
+        if isinstance(value_of(node), ModuleType) and node not in owners:
+            return False  # under another name, we could not follow what is done with it
         if isinstance(node, ast.Attribute):
             is_shared = isinstance(owner := value_of(node.value), ModuleType) or callable(owner)
             if node.attr in REACHES_OUT - {"eval"} or is_shared and type(node.ctx) is not ast.Load:
@@ -74,7 +95,7 @@ def _imports(node: ast.AST) -> list[tuple[str, str, str | None]]:
 
 def _is_trusted(value: Any) -> bool:
     if is_data(value):
-        return is_plain(value)
+        return True  # see is_plain, which need not look at it once for each use
     name = getattr(value, "__name__", "")
     home = name if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     # A bound method may change its owner, as np.random.rand changes NumPy's own generator.
@@ -90,10 +111,21 @@ def _is_trusted(value: Any) -> bool:
 
 
 def is_plain(value: Any) -> bool:
-    if isinstance(value, dict):
-        return is_plain(list(value.items()))
-    if isinstance(value, list | tuple | set | frozenset):
-        return all(map(is_plain, value))
-    if type(value) is np.ndarray:
-        return not value.dtype.hasobject
-    return isinstance(value, PLAIN | Tensor | Config | np.random.Generator)
+    """Whether it is data that a copy can stand for, and small enough to copy for every edit."""
+    waiting, size = [value], 0
+    while waiting and size <= LARGEST:
+        value, size = waiting.pop(), size + 100
+        is_leaf = type(value) is Tensor and value.node is None
+        if (
+            type(value) in (dict, Counter)
+            or type(value) is defaultdict
+            and value.default_factory in (int, float, list, set)
+        ):
+            waiting += islice(value.items(), LARGEST)
+        elif type(value) in (list, tuple, set, frozenset):
+            waiting += islice(value, LARGEST)
+        elif is_leaf or type(value) is np.ndarray and not value.dtype.hasobject:
+            size += math.prod(value.shape)
+        elif not (type(value) in PLAIN or isinstance(value, np.generic | np.dtype)):
+            return False
+    return size <= LARGEST

@@ -13,7 +13,12 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from minitransformer.autograd import Tensor
-from minitransformer.checking.repair.definitions import definition_of, functions_of, global_names
+from minitransformer.checking.repair.definitions import (
+    blank_lines_above,
+    definition_of,
+    functions_of,
+    global_names,
+)
 from minitransformer.checking.repair.isolation import PACKAGES, is_data, keeps_to_itself
 from minitransformer.checking.repair.tracing import COPY
 
@@ -30,6 +35,7 @@ class Line(NamedTuple):
     number: int  # in its cell or file
     function: str
     text: str
+    elsewhere: str = ""  # its function, in brackets, if that is in another cell than the work
 
     def __str__(self) -> str:
         return f"Line {self.number}, in {self.function}:\n    {self.text}"
@@ -66,7 +72,9 @@ class Program:
     def line_of(self, node: ast.AST) -> Line:
         number, code = self._origins[node]
         owners = (n.name for n in self.around(node) if isinstance(n, ast.FunctionDef))
-        return Line(number, next(owners, self.name), code.split("\n")[number - 1].strip())
+        function, text = next(owners, self.name), code.split("\n")[number - 1].strip()
+        elsewhere = "" if code == self._typed[-1][1] else f" (in {function})"
+        return Line(number + blank_lines_above(code), function, text, elsewhere)
 
     def locals_at(self, node: ast.AST) -> dict[str, int]:
         """The variables of the functions around `node`, each with the first line that sets it."""
@@ -122,6 +130,8 @@ class Program:
             alias = f"{name} = {value.__name__}"
             self._typed.append((ast.parse(alias).body[0], alias))
         elif found := definition_of(name, inspect.unwrap(value), nested=True):
+            if not all(found.holds(inspect.unwrap(f)) for f in functions_of(value)):
+                raise NoSource  # a method was replaced afterwards
             statement = self._without_docstrings(found.statement)
             visible = found.namespace | _enclosed(value, statement)
             try:

@@ -13,6 +13,7 @@ from minitransformer.checking.repair.program import Program, parameters_of, run_
 from minitransformer.checking.repair.tracing import COPY, Endless, Timer, tracing
 
 SECONDS, LINES = 0.3, 3000  # for each call of the copy
+LARGEST = 4000  # entries of an array that is copied; the course has none larger
 MOST_STEPS = 20_000
 
 
@@ -104,4 +105,4 @@ def _snapshot(value: Any) -> Any:
 
 
 def _copied(value: Any) -> Any:
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return value.copy() if isinstance(value, np.ndarray) and value.size <= LARGEST else value

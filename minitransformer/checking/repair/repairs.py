@@ -9,6 +9,7 @@ from typing import Any
 from minitransformer.checking.repair.dataflow import (
     needed_in,
     simple_statements,
+    variable,
     written_by,
 )
 from minitransformer.checking.repair.definitions import global_names
@@ -22,10 +23,15 @@ class Repair:
         self.kind = edits[0].kind
         self.lines, *others = (_lines_of(edit, program) for edit in edits[:3])
         self.alternatives = [lines[0] for lines in others if lines[0] not in self.lines]
+        # Mending a variable wherever it is read could as well be done where it is set.
+        self.sources = [] if self.kind == "variable" else _sources(program, edits[0])
         text = ast.unparse(ast.parse(spliced(program.text, edits[0].splices)))
         # An edit that goes round some lines does not show which of them was wrong.
         unused = [s for s in _left_unused(program, edits[0]) if s not in right]
         self.bypassed = [line for line in map(program.line_of, unused) if line not in self.lines]
+        self.named = {*self.lines, *self.alternatives, *self.bypassed}
+        self.sources = [line for line in self.sources if line not in self.named]
+        self.named.update(self.sources)
         changes = [line for line in ndiff(program.lines, text.split("\n")) if line[0] in "+-"]
         changes = [line for line in changes if line[1:].strip() not in ("", "pass")]
         changes.sort(key=lambda line: line[0] == "+" and self.kind != "place")
@@ -46,11 +52,13 @@ class Repair:
             text = f"{KINDS[self.kind]} A small change there and in {listed(rest)} {effect}."
         if self.alternatives:
             text += f" So does a change in {listed(self.alternatives, 'or')} instead."
+        if self.sources:
+            text += f" The value that it changes comes from {listed(self.sources)}."
         return text if self.lines[0] == quoted else f"{self.lines[0]}\n{text}"
 
 
 def listed(lines: Sequence[Line], word: str = "and") -> str:
-    *numbers, last = map(str, sorted({line.number for line in lines}))
+    *numbers, last = dict.fromkeys(f"{line.number}{line.elsewhere}" for line in sorted(lines))
     return f"lines {', '.join(numbers)} {word} {last}" if numbers else f"line {last}"
 
 
@@ -59,6 +67,14 @@ def _left_unused(program: Program, edit: Edit) -> list[ast.stmt]:
     edited = ast.parse(spliced(program.text, edit.splices))
     lost = needed_in(program.tree) - needed_in(edited)
     return [s for s in simple_statements(program.tree) if written_by(s) & lost]
+
+
+def _sources(program: Program, edit: Edit) -> list[Line]:
+    """The line that last set the variable which an edit wraps."""
+    node = min(edit.nodes, key=program.span)
+    earlier = [s for s in simple_statements(program.tree) if s.lineno < node.lineno]
+    setters = sorted((s for s in earlier if variable(node) in written_by(s)), key=program.span)
+    return [program.line_of(s) for s in setters[-1:] if edit.kind != "order"]
 
 
 def _lines_of(edit: Edit, program: Program) -> list[Line]:

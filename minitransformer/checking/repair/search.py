@@ -112,6 +112,9 @@ def _repeated(program: Program, edits: list[Edit]) -> list[Edit]:
             before, after = Counter(WORD.findall(old)), Counter(WORD.findall(text))
             change = frozenset((before - after).items()), frozenset((after - before).items())
             groups[forms[node], edit.kind, change].setdefault(node, edit)
+        if edit.kind == "extra" and isinstance(node, ast.BinOp):  # one factor, wherever it stands
+            dropped = Counter(WORD.findall(old)) - Counter(WORD.findall(text))
+            groups[frozenset(dropped.items())].setdefault(node, edit)
         if edit.cost <= 3.5:
             # axis=1 is not any 1, and a keyword suits only calls of the same kind.
             role = getattr(program.parents[node], "arg", None)

@@ -47,6 +47,11 @@ def _rewritten(node: Any, scope: Scope) -> Iterator[tuple[str, float, str]]:
             yield "operator", 2.5, f"np.add.at({owner}, ({key}), {value})"
     if isinstance(node, ast.Expr):
         yield "result", 1.5, f"return {text}"
+        tests = [*scope.at(node, "sequence")]
+        tests += map(
+            " not in ".join, product(variables(node), scope.at(node, "sequence", "object"))
+        )
+        yield from (("guard", 4, f"if {test}: {text}") for test in tests)
         yield from (("result", 2, f"{name} = {text}") for name in scope.at(node))
     if isinstance(node, ast.Return):
         yield from (("statement", 3, word) for word in ("break", "continue"))
@@ -85,6 +90,8 @@ def _moved(node: Any, program: Program) -> Iterator[Edit]:
             margin, (before, after) = " " * other.col_offset, program.span(other)
             block = indent(text, margin)
             for place, new in ((before, f"{block.lstrip()}\n{margin}"), (after, f"\n{block}")):
+                if isinstance(node, ast.Return) and place < start:  # that would only skip code
+                    continue
                 lines = program.text.count("\n", min(place, end), max(place, start))
                 cost = 2.5 + 0.3 * lines + (other.col_offset == node.col_offset)
                 splices = (Splice(start, end, "pass"), Splice(place, place, new))

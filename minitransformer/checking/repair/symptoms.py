@@ -3,6 +3,8 @@
 import ast
 from typing import Any
 
+import numpy as np
+
 from minitransformer.autograd import Tensor
 from minitransformer.checking.repair.dataflow import (
     needed_in,
@@ -37,6 +39,35 @@ def used_nones(run: Recording) -> list[str]:
         if isinstance(run.program.parents[call], ast.Assign | ast.Return | ast.For | ast.BinOp)
         and getattr(call.func, "attr", "") != "get"
     ][:1]
+
+
+def lost_results(run: Recording) -> list[str]:
+    """A sentence for a value that is thrown away, or that a loop's next turn overwrites."""
+    program, found = run.program, []
+    for node, value in run.last.items():
+        statement = program.parents[node]
+        place = f"On line {program.line_of(node).number},"
+        if isinstance(statement, ast.Expr) and isinstance(value, np.ndarray | Tensor):
+            if "out=" not in program.source(node):
+                found.append(f"{place} the result is thrown away: it is a new array.")
+        elif name := _changes_loop_variable(statement, run):
+            found.append(f"{place} `{name}` is changed, but the loop's next turn sets it anew.")
+    return found[:1]
+
+
+def _changes_loop_variable(statement: Any, run: Recording) -> str | None:
+    if not isinstance(statement, ast.Assign | ast.AugAssign):
+        return None
+    loops = (loop for loop in run.program.around(statement) if isinstance(loop, ast.For))
+    for loop in loops:
+        later = [s for s in simple_statements(loop) if s.lineno > statement.lineno]
+        for name in set(variables(statement, ast.Store)) & set(variables(loop.target, ast.Store)):
+            is_in_place = isinstance(statement, ast.AugAssign) and np.ndim(
+                run.last.get(statement.value, 0)
+            )
+            if not is_in_place and not any(name in variables(s) for s in later):
+                return name
+    return None
 
 
 def unused_results(program: Program) -> list[ast.stmt]:

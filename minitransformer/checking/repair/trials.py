@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,30 +23,23 @@ from minitransformer.checking.repair.edits import Edit, Splice, spliced
 from minitransformer.checking.repair.isolation import keeps_to_itself
 from minitransformer.checking.repair.program import Program, run_on_copies
 
-# In the other process, a judge is given the unedited work. It then marks each edit's work and code.
-Judge = Callable[[Any], Callable[[Any, str], float]]
-FAILS, PASSES = 0.0, 1.0  # a mark between these is for getting further than before
+# In the other process, a judge is given the unedited work, and then each edit's work and code.
+Judge = Callable[[Any], Callable[[Any, str], bool]]
 # After a repair, other lines get their chance: for so many seconds, and up to this much more cost.
-AFTERWARDS, MARGIN = 0.5, 1.5
+AFTERWARDS, MARGIN = 0.5, 2.5
 MOST_EDITS = 12_000  # more than there is time for
-CHILD = f"from {__name__} import serve; serve()"
-
-
-class Success(NamedTuple):
-    edit: Edit
-    mark: float
+CHILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
 class Trials:
     """The process starts at once, and does its imports while the caller lists the edits."""
 
     def __init__(self) -> None:
-        paths = os.pathsep.join(os.path.abspath(path) for path in sys.path)
-        settings = {"PYTHONPATH": paths, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        settings = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         self._child = None
         with suppress(OSError):  # where no process can start, nothing is found
             self._child = subprocess.Popen(
-                [sys.executable, "-c", CHILD],
+                [sys.executable, "-c", CHILD, *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -68,8 +61,8 @@ class Trials:
         judge: Judge,
         deadline: float,
         donor: Program | None = None,
-    ) -> list[Success]:
-        """The edits with the best mark, each in another statement, in the order given.
+    ) -> list[Edit]:
+        """The edits that pass, each in another statement, in the order given.
 
         The edits may use the imports and helpers of `donor`.
         """
@@ -88,48 +81,45 @@ class Trials:
         except subprocess.TimeoutExpired:
             self._child.kill()
             output, _ = self._child.communicate()
-        found = [
-            Success(edits[number].only(needed), mark)
-            for number, needed, mark in map(json.loads, output.split(b"\n")[:-1])
-        ]
-        return [success for success in found if success.mark == found[-1].mark]
+        found = map(json.loads, output.split(b"\n")[:-1])
+        return [edits[number].only(needed) for number, needed in found]
 
 
 def serve() -> None:
-    """The other process. It writes a line for each edit that is as good as any before it."""
+    """The other process. For each repair it writes its number, and the splices that it needs."""
     limit_memory()
     results, sys.stdout = sys.stdout, sys.stderr
     np.seterr(all="ignore")
     name, text, own, lent, judge, rows = pickle.load(sys.stdin.buffer)
     own = {"np": np} | own
     names = {key: x for key, x in run_on_copies(*lent).items() if not key.startswith("__")} | own
-    mark_of, tried = judge(run_on_copies(text, names)[name]), {text}
+    accepts, tried = judge(run_on_copies(text, names)[name]), {text}
 
-    def mark(kind: str, splices: Sequence[Splice]) -> float:
+    def passes(kind: str, splices: Sequence[Splice]) -> bool:
         with suppress(Exception):
             code = spliced(text, splices)
             # Only an edit that brings in a function can bring in one that reaches out.
             if kind != "function" or keeps_to_itself(ast.parse(code), own):
-                return mark_of(run_on_copies(code, names)[name], code)
-        return FAILS
+                return accepts(run_on_copies(code, names)[name], code)
+        return False
 
-    if mark("none", []) > FAILS:  # the source is not what ran, so any edit would look like a repair
+    if passes("none", []):  # the source is not what ran, so any edit would look like a repair
         return
-    best, end, dearest = FAILS, math.inf, math.inf
-    repaired: set[int] = set()  # the statements in which an edit has earned the best mark
+    end = dearest = math.inf
+    repaired: set[int] = set()  # statements
     for number, (kind, cost, lines, splices) in enumerate(rows):
         if perf_counter() > end or cost > dearest:
             break
-        if best == PASSES and repaired & set(lines) or (code := spliced(text, splices)) in tried:
+        # Borrowed code can mend nearly any later line, so it is no sign of a second suspect.
+        is_idle = repaired and (kind in ("expression", "gap") or repaired & set(lines))
+        if is_idle or (code := spliced(text, splices)) in tried:
             continue
         tried.add(code)
-        if (new := mark(kind, splices)) > best or new == PASSES:
+        if passes(kind, splices):
             needed = list(range(len(splices)))
             for place in needed.copy() if len(needed) > 1 and kind != "place" else ():
-                if mark(kind, [splices[i] for i in needed if i != place]) >= new:
+                if passes(kind, [splices[i] for i in needed if i != place]):
                     needed.remove(place)
-            print(json.dumps([number, needed, new]), file=results, flush=True)
-            best = new
-            if new == PASSES:
-                repaired.update(lines)
-                end, dearest = min(end, perf_counter() + AFTERWARDS), min(dearest, cost + MARGIN)
+            print(json.dumps([number, needed]), file=results, flush=True)
+            repaired.update(lines)
+            end, dearest = min(end, perf_counter() + AFTERWARDS), min(dearest, cost + MARGIN)

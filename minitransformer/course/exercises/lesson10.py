@@ -202,7 +202,9 @@ def _full(work: Any, rng: Generator) -> None:
         groups, told = _batched(work, rng.permutation(lengths).tolist(), 3 * n)
         for group in groups:
             cells = len(group) * max(group)
-            expect(cells <= 3 * n, told + f"With padding, the lengths {group} take {cells} cells.")
+            fault = f"With padding, the lengths {group} take {cells} cells"
+            fault += ": that counts, and not their sum." if sum(group) <= 3 * n else "."
+            expect(cells <= 3 * n, told + fault)
         for group, following in pairwise(groups):
             expect(
                 (len(group) + 1) * min(following) > 3 * n,

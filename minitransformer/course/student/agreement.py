@@ -18,6 +18,7 @@ from minitransformer.checking.repair.recording import Recording, Step
 class Agreement(NamedTuple):
     right: list[ast.stmt]
     wrong: list[ast.stmt]  # from top to bottom
+    unchecked: list[ast.stmt]  # those that they rely on, and whose values prove nothing
 
 
 class _Values:
@@ -51,12 +52,11 @@ def agreement(theirs: Recording, ours: Recording) -> Agreement:
     known = _Values(step.value for step in ours.steps)
     results = _Values(step.value for step in _results(ours, ours.steps, ours))
     # A variable is excused if a right value is computed from it: the student took another way.
-    excused = {
-        name
-        for node, value in steps
-        if isinstance(node, ast.BinOp | ast.Call) and _is_telling(value) and known.has(value)
-        for name in variables(node)
-    } - {variable(node) for node, value in steps if _arrays(value) and not _is_telling(value)}
+    computed = [step for step in steps if isinstance(step.node, ast.BinOp | ast.Call)]
+    verdicts = [(node, _is_telling(value) and known.has(value)) for node, value in computed]
+    always_right = {node for node, _ in verdicts} - {node for node, right in verdicts if not right}
+    excused = {name for node in always_right for name in variables(node)}
+    excused -= {variable(node) for node, x in steps if _arrays(x) and not _is_telling(x)}
 
     # A result must be one of the solution's results. It is wrong even if that has it on its way.
     last = _results(theirs, steps, ours)
@@ -65,6 +65,7 @@ def agreement(theirs: Recording, ours: Recording) -> Agreement:
     returned = set(map(variable, ends))
     needed = {name for node in [*ends, *theirs.unfinished[-1:]] for name in variables(node)}
     compared, doubted = set(), set()
+    unchecked: set[ast.stmt] = set()
     for step in reversed(steps):
         statement = program.statement_of(step.node)
         is_step = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr)
@@ -79,9 +80,19 @@ def agreement(theirs: Recording, ours: Recording) -> Agreement:
         is_settled = is_right and _arrays(value) or sets <= excused - returned
         if sets & needed and not is_settled:
             needed |= set(variables(step.node))
-            wrong |= set() if is_right or "empty" in program.source(step.node) else {statement}
+            is_blank = "empty" in program.source(step.node)
+            (unchecked if is_right or is_blank else wrong).add(statement)
+        elif sets & needed and any(sets & written_by(later) for later in wrong - {statement}):
+            unchecked.add(statement)  # any value can be wrong as the start of a sum
         returned -= sets
-    return Agreement(*(sorted(part, key=program.span) for part in (compared - doubted, wrong)))
+    unchecked = {s for s in unchecked - wrong if not _only_renames(s)}
+    parts = (compared - doubted - unchecked, wrong, unchecked)
+    return Agreement(*(sorted(part, key=program.span) for part in parts))
+
+
+def _only_renames(statement: Any) -> bool:
+    value = statement.value
+    return all(map(variable, value.elts if isinstance(value, ast.Tuple) else [value]))
 
 
 def _latest_steps(run: Recording) -> list[Step]:

@@ -18,7 +18,10 @@ class Borrowed(CheckFailed):
 
 @contextmanager
 def no_borrowing(exercise: Exercise, work: Any) -> Iterator[Callable[[FrameType], None]]:
-    """Fail if `work` is, inherits or calls something forbidden. Show each new frame to the result."""
+    """Fail if `work` is, inherits or calls something forbidden.
+
+    The block gets a function, to which it shows each frame that starts while the work runs.
+    """
     forbidden = _forbidden_code(exercise)
     borrowed = []
 

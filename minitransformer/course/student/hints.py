@@ -6,9 +6,9 @@ What a notebook's cell shows depends on what it asks for, and never on how often
 import sys
 from collections import Counter
 from inspect import cleandoc
-from typing import Any
 
 from minitransformer.checking.printing import say
+from minitransformer.checking.repair.definitions import ipython_shell
 from minitransformer.checking.repair.program import Line
 from minitransformer.course.authoring.catalogue import Lesson, find_exercise
 from minitransformer.course.authoring.exercise import Exercise
@@ -25,13 +25,14 @@ def hint(name: str, number: int | None = None, *, line: int | None = None) -> No
     With neither, each call in one run of a cell shows one more. So does each call in a script,
     where a fix comes first.
     """
+    name = str(getattr(name, "__name__", name))  # if the quotes were forgotten
     try:
-        lesson, exercise = find_exercise(name if isinstance(name, str) else _name_of(name))
+        lesson, exercise = find_exercise(name)
     except InputError as error:
         return say(str(error).partition(" Choose from")[0] + " Use the name from its check.")
     if number is not None and (type(number) is not int or number < 1):
         return say(f"Hints are numbered from 1 to {len(exercise.hints) + 1}, so not {number!r}.")
-    shell = _shell()
+    shell = ipython_shell()
     if line is not None or number is None and shell is None and name in _fixes:
         return _show(_fix(name, line, is_once=shell is None))
     if number is None:
@@ -48,7 +49,7 @@ def offer(name: str, line: Line | None, fix: str | None) -> str:
         _fixes.pop(name, None)
         return text
     _fixes[name] = line, fix
-    if _shell() is None:
+    if ipython_shell() is None:
         return f'For the fix, run course.hint("{name}").'
     return f'{text} For the fix, run course.hint("{name}", line={line.number}).'
 
@@ -78,16 +79,8 @@ def _fix(name: str, number: int | None, is_once: bool) -> str:
     )
 
 
-def _name_of(thing: Any) -> str:
-    return getattr(thing, "__name__", str(thing))
-
-
-def _shell() -> Any:
-    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-
-
 def _show(markdown: str) -> None:
-    if hasattr(_shell(), "kernel"):
+    if hasattr(ipython_shell(), "kernel"):
         data = {"text/markdown": markdown, "text/plain": markdown}
         sys.modules["IPython"].display.display(data, raw=True)
     else:

@@ -15,11 +15,12 @@ from minitransformer.checking.repair.search import edits_of
 from minitransformer.checking.repair.symptoms import (
     graph_cuts,
     leftovers,
+    lost_results,
     unused_results,
     used_nones,
 )
 from minitransformer.checking.repair.tracing import Endless
-from minitransformer.checking.repair.trials import PASSES, Trials
+from minitransformer.checking.repair.trials import Trials
 from minitransformer.course.authoring.catalogue import Lesson
 from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.expectations import glancing
@@ -51,6 +52,16 @@ class Explanation(NamedTuple):
 
 def explain(lesson: Lesson, exercise: Exercise, failure: Failure, deadline: float) -> Explanation:
     """Edits are tried until the clock reaches `deadline`."""
+    try:
+        return _explained(lesson, exercise, failure, deadline)
+    except Exception as error:  # whatever goes wrong here, the student must see their own failure
+        fault = described(failure.error, failure.work)
+        return Explanation(f"{fault}\nThe search for its line broke down: {error!r}")
+
+
+def _explained(
+    lesson: Lesson, exercise: Exercise, failure: Failure, deadline: float
+) -> Explanation:
     work, index, seed, error = failure
     fault = described(error, work)
     program = program_of(work) if fault != NOT_WRITTEN and hasattr(work, "__name__") else None
@@ -85,21 +96,20 @@ def explain(lesson: Lesson, exercise: Exercise, failure: Failure, deadline: floa
 
     if type(theirs.error) is type(error):
         fault = described(error, work, crash_of(theirs, solution))
-    symptoms = used_nones(theirs) + (graph_cuts(theirs) if "graph" in fault else [])
-    if found and found[0].mark < PASSES:  # there may be two slips, or this edit may be luck
-        place = program.statement_of(found[0].edit.nodes[0])
-        is_likely = place in values.wrong[:1] or program.line_of(place) == crashed
-        found = found if is_likely and not (symptoms or outside) else []
+    symptoms = used_nones(theirs) + lost_results(theirs)
+    symptoms += graph_cuts(theirs) if "graph" in fault else []
     if not found:
         leads = [*outside.values(), *symptoms] or _how_far(program, values, crashed)
         if unused := [program.line_of(s) for s in unused_results(program) if is_theirs(s)]:
             leads.append(f"No result depends on {listed(unused)}.")
         return Explanation("\n".join([fault, *leads]))
-    repair = Repair(program, [success.edit for success in found], values.right)
+    repair = Repair(program, found, values.right)
     leads = [text for name, text in outside.items() if name not in repair.reads] + symptoms
-    effect = "passes every stage" if found[0].mark == PASSES else "gets past this stage"
-    text = "\n".join([fault, *leads, repair.told(effect, quoted=crashed)])
-    return Explanation(text, repair.lines[0], repair.fix)
+    leads.append(repair.told("passes every stage", quoted=crashed))
+    for line in map(program.line_of, values.wrong[:1]):
+        if line.number < repair.lines[0].number and line not in repair.named:
+            leads.append(f"The values already differ from the solution's in {listed([line])}.")
+    return Explanation("\n".join([fault, *leads]), repair.lines[0], repair.fix)
 
 
 @cache
@@ -123,7 +133,8 @@ def _has_placeholder(program: Program) -> bool:
 
 
 def _suspicion(program: Program, values: Agreement, crashed: Line | None) -> dict[ast.stmt, float]:
-    suspicion = dict.fromkeys(values.right, -2.0) | dict.fromkeys(values.wrong, 0.7)
+    suspicion = dict.fromkeys(values.right, -2.0) | dict.fromkeys(values.unchecked, 0.3)
+    suspicion |= dict.fromkeys(values.wrong, 0.7)
     suspicion |= dict.fromkeys(values.wrong[:1], 1.3)
     for statement in ast.walk(program.tree):
         if isinstance(statement, ast.stmt) and program.line_of(statement) == crashed:
@@ -135,8 +146,14 @@ def _how_far(program: Program, values: Agreement, crashed: Line | None) -> list[
     wrong = list(dict.fromkeys(map(program.line_of, values.wrong)))
     if wrong in ([], [crashed]):
         return []
-    before = [program.line_of(s).number for s in values.right if s.lineno < values.wrong[0].lineno]
+    first = min(s.lineno for s in values.wrong + values.unchecked)
+    before = [program.line_of(s).number for s in values.right if s.lineno < first]
     start = f"Your values agree with the solution's up to line {max(before)}. " if before else ""
-    if len(wrong) > 1:
-        return [f"{start}Look at {listed(wrong)}, and at what they use: there the values differ."]
-    return [f"{start}Look at this line, and at what it uses: here the values differ.\n{wrong[0]}"]
+    text = (
+        f"{start}They differ in {listed(wrong)}."
+        if start
+        else f"The values differ from the solution's in {listed(wrong)}."
+    )
+    if unchecked := [program.line_of(s) for s in values.unchecked]:
+        return [f"{text} The mistake is there, or in what they take from {listed(unchecked)}."]
+    return [text, *map(str, wrong)] if len(wrong) == 1 else [text]

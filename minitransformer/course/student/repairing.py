@@ -7,7 +7,6 @@ from typing import Any
 
 from minitransformer.autograd.modes import setting
 from minitransformer.checking.repair.tracing import COPY, Endless, Timer, tracing
-from minitransformer.checking.repair.trials import FAILS, PASSES
 from minitransformer.course.authoring.catalogue import find_exercise
 from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.expectations import glancing
@@ -17,29 +16,26 @@ SECONDS, LINES = 0.3, 300_000  # for one call of an edited copy
 FRESH = 3  # draws of shapes and values that a repair must pass, besides the one that failed
 
 
-def judge(name: str, index: int, seed: int, lines: int, _: Any) -> Callable[[Any, str], float]:
+def judge(name: str, index: int, seed: int, lines: int, _: Any) -> Callable[[Any, str], bool]:
     """At the stage that failed, one call of an edited copy may run so many `lines`."""
-    return partial(_mark, find_exercise(name)[1], index, seed, lines)
+    return partial(_accepts, find_exercise(name)[1], index, seed, lines)
 
 
-def _mark(exercise: Exercise, index: int, seed: int, lines: int, work: Any, code: str) -> float:
-    """The share of the stages that `work` passes, if those include the one that failed."""
+def _accepts(exercise: Exercise, index: int, seed: int, lines: int, work: Any, code: str) -> bool:
+    """Whether `work` passes every stage, up to the first later one that is not written yet."""
     lines = lines if "while " in code or "for " in code else 0
     if _at_a_glance(exercise, work, index, seed, lines):
-        return FAILS
-    reached, error = len(exercise.stages), None
+        return False
+    count = len(exercise.stages)
     for draw in range(seed, seed + FRESH + 1):
-        for stage in range(reached):
-            if fault := _at_a_glance(exercise, work, stage, draw, lines and LINES):
-                reached, error = stage, fault
+        for stage in range(count):
+            if error := _at_a_glance(exercise, work, stage, draw, lines and LINES):
+                if stage <= index or "not written yet" not in described(error, work):
+                    return False
+                count = stage
                 break
-        if reached <= index:
-            return FAILS
-    stages = sorted(range(reached), key=lambda stage: stage != index)
-    if any(error_in(exercise, work, stage, seed, SECONDS) for stage in stages):
-        return FAILS
-    is_all = error is None or "not written yet" in described(error, work)
-    return PASSES if is_all else reached / len(exercise.stages)
+    stages = sorted(range(count), key=lambda stage: stage != index)
+    return not any(error_in(exercise, work, stage, seed, SECONDS) for stage in stages)
 
 
 def _at_a_glance(

@@ -6,7 +6,7 @@ import math
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from minitransformer.autograd import dispatch
 from minitransformer.autograd.modes import forward_only
 from minitransformer.backend import seeded
+from minitransformer.checking.repair.definitions import blank_lines_above
 from minitransformer.checking.repair.program import Line
 from minitransformer.checking.repair.tracing import Endless, Timer, tracing
 from minitransformer.course.authoring.exercise import CheckFailed, Exercise
@@ -55,8 +56,7 @@ def error_in(
     try:
         with (
             plain_modes(),
-            redirect_stdout(prints),
-            redirect_stderr(prints),  # a grader gives no marks to a cell that writes there
+            prints.listening(),
             no_borrowing(exercise, work) as watch,
             tracing(Timer(work.__module__, seconds, watch=watch).on_event),
         ):
@@ -97,6 +97,9 @@ def line_of(error: BaseException, work: Any) -> Line | None:
     frames = [(error.frame, error.line)] if isinstance(error, Endless) else []
     for frame, number in frames or reversed(list(traceback.walk_tb(error.__traceback__))):
         if frame.f_globals.get("__name__") == work.__module__:
-            text = linecache.getline(frame.f_code.co_filename, number).strip()
-            return Line(number, frame.f_code.co_name, text)
+            file = frame.f_code.co_filename
+            above = blank_lines_above("".join(linecache.getlines(file)))
+            return Line(
+                number + above, frame.f_code.co_name, linecache.getline(file, number).strip()
+            )
     return None
