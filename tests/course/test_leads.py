@@ -66,7 +66,7 @@ def no_process(monkeypatch):
 def test_a_slip_gets_its_line_and_its_kind_but_not_its_fix(name, right, wrong, kind):
     work, line = answer(name, right, wrong)
     text = failure(name, work)
-    assert f"Line {line - (not wrong)}, in " in text and kind in text
+    assert f"Line {line}, in " in text and kind in text
     assert "passes every stage" in text and (right in wrong or right.strip() not in text)
 
 
@@ -199,6 +199,7 @@ def test_an_endless_loop_is_stopped_and_its_missing_step_is_found():
     [
         ("split_heads", "return dy.swapaxes(1, 2)", "dy.swapaxes(1, 2); return dy", "thrown away"),
         ("descend", "parameter.data = param", "parameter = param", "next turn sets it anew"),
+        ("one_thread", "y[i] =", "y =", "The caller's `y` stays as it was"),
         ("count_pairs", "counts[pair] += times", "total = times", "No result depends on line"),
     ],
 )

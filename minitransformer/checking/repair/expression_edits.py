@@ -54,7 +54,7 @@ WRAPPINGS: dict[str, list[tuple[str, float, str]]] = {
         ("copy", 1.5, "#.copy()"),
         ("order", 2.5, "#[::-1]; sorted(#)"),
         ("index", 3, "#[0]; #[-1]; #[1]; #[1:]; #[:-1]"),
-        ("type", 3, "tuple(#); list(#); np.array(#); np.array([#]); len(#); sum(#)"),
+        ("type", 3, "tuple(#); list(#); np.array(#); len(#); sum(#)"),
     ],
     "object": [("type", 3, "list(#); tuple(#); #.items(); #.values(); #.copy()")],
     "function": [("result", 3.5, "#()")],
@@ -225,7 +225,9 @@ def _constants(node: Any, parent: Any, scope: Scope) -> Changes:
         kind = "index" if isinstance(parent, ast.Subscript) else "constant"
         kind = "axis" if called in ("sum", "mean", "swapaxes", "expand_dims") else kind
         near = [x + 1, x - 1, -x, 0, 1, -1, 2, 0.5, -0.5, 2 * x, x / 2, 10 * x]
-        yield from ((kind, 2.2, repr(new)) for new in dict.fromkeys(near) if new != x)
+        for new in (new for new in dict.fromkeys(near) if new != x):
+            # A 0 in a product or a power does not mend a term, but switches it off.
+            yield kind, 4.5 if new == 0 and isinstance(parent, ast.BinOp) else 2.2, repr(new)
         yield from (("constant", 3, name) for name in scope.at(node, "number"))
         yield from (("constant", 4, new) for new in [*_lengths(node, scope), "-np.inf"])
     if not isinstance(number.value, str):

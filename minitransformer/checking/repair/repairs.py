@@ -21,7 +21,9 @@ class Repair:
     def __init__(self, program: Program, edits: Sequence[Edit], right: Sequence[Any] = ()) -> None:
         """Each edit is a repair, the likeliest first. `right` statements are not blamed."""
         self.kind = edits[0].kind
-        self.lines, *others = (_lines_of(edit, program) for edit in edits[:3])
+        self.lines, *others = (
+            _lines_of(edit, program) for edit in edits[: 6 if self.kind == "gap" else 3]
+        )
         self.alternatives = [lines[0] for lines in others if lines[0] not in self.lines]
         # Mending a variable wherever it is read could as well be done where it is set.
         self.sources = [] if self.kind == "variable" else _sources(program, edits[0])

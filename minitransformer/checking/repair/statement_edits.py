@@ -51,7 +51,7 @@ def _rewritten(node: Any, scope: Scope) -> Iterator[tuple[str, float, str]]:
         tests += map(
             " not in ".join, product(variables(node), scope.at(node, "sequence", "object"))
         )
-        yield from (("guard", 4, f"if {test}: {text}") for test in tests)
+        yield from (("guard", 6.5, f"if {test}: {text}") for test in tests)
         yield from (("result", 2, f"{name} = {text}") for name in scope.at(node))
     if isinstance(node, ast.Return):
         yield from (("statement", 3, word) for word in ("break", "continue"))

@@ -1,6 +1,7 @@
 """Signs of a slip that the source and its values show, without any edit."""
 
 import ast
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,9 +59,12 @@ def lost_results(run: Recording) -> list[str]:
 def _changes_loop_variable(statement: Any, run: Recording) -> str | None:
     if not isinstance(statement, ast.Assign | ast.AugAssign):
         return None
-    loops = (loop for loop in run.program.around(statement) if isinstance(loop, ast.For))
-    for loop in loops:
-        later = [s for s in simple_statements(loop) if s.lineno > statement.lineno]
+    later: list[ast.stmt] = []  # what still runs in this turn
+    for inner, loop in pairwise(run.program.around(statement)):
+        for block in (getattr(loop, "body", []), getattr(loop, "orelse", [])):
+            later += block[block.index(inner) + 1 :] if inner in block else []
+        if not isinstance(loop, ast.For):
+            continue
         for name in set(variables(statement, ast.Store)) & set(variables(loop.target, ast.Store)):
             is_in_place = isinstance(statement, ast.AugAssign) and np.ndim(
                 run.last.get(statement.value, 0)
@@ -68,6 +72,22 @@ def _changes_loop_variable(statement: Any, run: Recording) -> str | None:
             if not is_in_place and not any(name in variables(s) for s in later):
                 return name
     return None
+
+
+def rebound_arguments(program: Program, solution: Program) -> list[str]:
+    """A sentence for an argument that is given a new value, where it should be written into."""
+    filled = {
+        name
+        for statement in simple_statements(solution.tree.body[-1])
+        for name in written_by(statement) - set(variables(statement, ast.Store))
+        if solution.locals_at(statement).get(name) == 0
+    }
+    return [
+        f"On line {program.line_of(s).number}, `{name} = ...` only moves the name to a new object. "
+        f"The caller's `{name}` stays as it was."
+        for s in simple_statements(program.tree)
+        for name in filled.intersection(variables(s, ast.Store))
+    ]
 
 
 def unused_results(program: Program) -> list[ast.stmt]:

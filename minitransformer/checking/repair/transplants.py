@@ -74,8 +74,10 @@ class Donor:
                 places = places if _is_update(piece) else []
                 if not hasattr(statement, "body"):
                     places += [("expression", Splice(start, end, text.lstrip()))]
-                for kind, splice in places:
-                    yield Edit(kind, 5.5 + cost, (statement,), (splice,))
+                for kind, splice in places:  # a line that is wrong is likelier than one missing
+                    yield Edit(
+                        kind, (6.5 if kind == "gap" else 5.5) + cost, (statement,), (splice,)
+                    )
 
     def _may_replace(self, piece: ast.AST, target: ast.AST) -> bool:
         """A part of a statement only gives way to a value of its own shape."""

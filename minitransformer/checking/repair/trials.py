@@ -26,7 +26,7 @@ from minitransformer.checking.repair.program import Program, run_on_copies
 # In the other process, a judge is given the unedited work, and then each edit's work and code.
 Judge = Callable[[Any], Callable[[Any, str], bool]]
 # After a repair, other lines get their chance: for so many seconds, and up to this much more cost.
-AFTERWARDS, MARGIN = 0.5, 2.5
+AFTERWARDS, MARGIN = 0.7, 2.5
 MOST_EDITS = 12_000  # more than there is time for
 CHILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -107,11 +107,13 @@ def serve() -> None:
         return
     end = dearest = math.inf
     repaired: set[int] = set()  # statements
+    kinds: list[str] = []
     for number, (kind, cost, lines, splices) in enumerate(rows):
         if perf_counter() > end or cost > dearest:
             break
         # Borrowed code can mend nearly any later line, so it is no sign of a second suspect.
-        is_idle = repaired and (kind in ("expression", "gap") or repaired & set(lines))
+        is_borrowed = kind in ("expression", "gap") and kinds[:1] != ["gap"]
+        is_idle = repaired and (is_borrowed or repaired & set(lines))
         if is_idle or (code := spliced(text, splices)) in tried:
             continue
         tried.add(code)
@@ -122,4 +124,5 @@ def serve() -> None:
                     needed.remove(place)
             print(json.dumps([number, needed]), file=results, flush=True)
             repaired.update(lines)
+            kinds.append(kind)
             end, dearest = min(end, perf_counter() + AFTERWARDS), min(dearest, cost + MARGIN)

@@ -16,6 +16,7 @@ from minitransformer.checking.repair.symptoms import (
     graph_cuts,
     leftovers,
     lost_results,
+    rebound_arguments,
     unused_results,
     used_nones,
 )
@@ -96,7 +97,7 @@ def _explained(
 
     if type(theirs.error) is type(error):
         fault = described(error, work, crash_of(theirs, solution))
-    symptoms = used_nones(theirs) + lost_results(theirs)
+    symptoms = used_nones(theirs) + lost_results(theirs) + rebound_arguments(program, solution)
     symptoms += graph_cuts(theirs) if "graph" in fault else []
     if not found:
         leads = [*outside.values(), *symptoms] or _how_far(program, values, crashed)
@@ -144,8 +145,10 @@ def _suspicion(program: Program, values: Agreement, crashed: Line | None) -> dic
 
 def _how_far(program: Program, values: Agreement, crashed: Line | None) -> list[str]:
     wrong = list(dict.fromkeys(map(program.line_of, values.wrong)))
+    unchecked = [program.line_of(s) for s in values.unchecked]
     if wrong in ([], [crashed]):
-        return []
+        others = [line for line in unchecked if line != crashed]
+        return [f"The mistake is there, or in {listed(others)}."] if crashed and others else []
     first = min(s.lineno for s in values.wrong + values.unchecked)
     before = [program.line_of(s).number for s in values.right if s.lineno < first]
     start = f"Your values agree with the solution's up to line {max(before)}. " if before else ""
@@ -154,6 +157,6 @@ def _how_far(program: Program, values: Agreement, crashed: Line | None) -> list[
         if start
         else f"The values differ from the solution's in {listed(wrong)}."
     )
-    if unchecked := [program.line_of(s) for s in values.unchecked]:
+    if unchecked:
         return [f"{text} The mistake is there, or in what they take from {listed(unchecked)}."]
     return [text, *map(str, wrong)] if len(wrong) == 1 else [text]
