@@ -119,6 +119,8 @@ def _wrapped(node: Any, parent: Any, scope: Scope) -> Changes:
     is_called = getattr(parent, "func", None) is node
     if is_called or isinstance(node, ast.Constant | ast.Slice) or text in ("self", *scope.globals):
         return
+    if getattr(parent, "attr", "") == "shape":  # a length is mended by its index
+        return
     statement = scope.program.statement_of(node)
     is_first = scope.program.span(node)[0] == scope.program.span(statement)[0]
     if is_first or type(getattr(node, "ctx", None)) is ast.Store:  # as the list in a.append(x)
@@ -159,7 +161,7 @@ def _unwrapped(node: Any, parent: Any, scope: Scope) -> Changes:
         if scope.kind(part) != "function":
             yield kind, 2.5, scope.program.source(part)
     if parts or isinstance(node, ast.Compare):
-        yield from (("variable", 4.5, name) for name in scope.at(node, scope.kind(node)))
+        yield from (("expression", 4.5, name) for name in scope.at(node, scope.kind(node)))
     if isinstance(node, ast.Call) and variable(node.func) == "len" and node.args:
         axes = (f"{scope.text(node.args[0])}.shape[{axis}]" for axis in (-1, -2, 1))
         yield from (("axis", 2, text) for text in axes)
@@ -170,7 +172,8 @@ def _unwrapped(node: Any, parent: Any, scope: Scope) -> Changes:
 def _operators(node: Any, parent: Any, scope: Scope) -> Changes:
     if isinstance(node, ast.BinOp) and (old := OPERATORS.get(type(node.op))):
         left, right = scope.text(node.left), scope.text(node.right)
-        for new in OPERATORS.values():
+        is_one = getattr(node.right, "value", None) == 1  # n * 1 would only drop the term
+        for new in "+-" if is_one else OPERATORS.values():
             # A power of a power of integers could take all the time that there is.
             if new != old and (new != "**" or isinstance(node.right, ast.Constant)):
                 kind = "sign" if {old, new} == {"+", "-"} else "operator"
@@ -238,6 +241,8 @@ def _constants(node: Any, parent: Any, scope: Scope) -> Changes:
 
 
 def _reordered(node: Any, parent: Any, scope: Scope) -> Changes:
+    if isinstance(node, ast.Tuple) and len(node.elts) == 1:  # a comma too many
+        yield "type", 1, scope.text(node.elts[0])
     if isinstance(node, ast.Tuple | ast.List) and len(node.elts) > 1:
         parts = [scope.text(part) for part in node.elts]
         fewer = combinations(parts, len(parts) - 1)

@@ -20,6 +20,8 @@ from minitransformer.checking.repair.program import Line, Program
 class Repair:
     def __init__(self, program: Program, edits: Sequence[Edit], right: Sequence[Any] = ()) -> None:
         """Each edit is a repair, the likeliest first. `right` statements are not blamed."""
+        # New code can make up for a slip almost anywhere, so a smaller edit says more.
+        edits = sorted(edits, key=lambda edit: edit.kind in ("expression", "gap"))
         self.kind = edits[0].kind
         self.lines, *others = (
             _lines_of(edit, program) for edit in edits[: 6 if self.kind == "gap" else 3]
@@ -31,9 +33,8 @@ class Repair:
         # An edit that goes round some lines does not show which of them was wrong.
         unused = [s for s in _left_unused(program, edits[0]) if s not in right]
         self.bypassed = [line for line in map(program.line_of, unused) if line not in self.lines]
-        self.named = {*self.lines, *self.alternatives, *self.bypassed}
-        self.sources = [line for line in self.sources if line not in self.named]
-        self.named.update(self.sources)
+        named = {*self.lines, *self.alternatives, *self.bypassed}
+        self.sources = [line for line in self.sources if line not in named]
         changes = [line for line in ndiff(program.lines, text.split("\n")) if line[0] in "+-"]
         changes = [line for line in changes if line[1:].strip() not in ("", "pass")]
         changes.sort(key=lambda line: line[0] == "+" and self.kind != "place")

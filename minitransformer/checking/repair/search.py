@@ -126,13 +126,19 @@ def _repeated(program: Program, edits: list[Edit]) -> list[Edit]:
     return [
         Edit(
             alike[0].kind,
-            alike[0].cost + 0.5,
+            alike[0].cost + (6 if _merges_variables(alike) else 0.5),
             tuple(edit.nodes[0] for edit in alike),
             tuple(edit.splices[0] for edit in alike),
         )
         for group in groups.values()
         if len(alike := list(group.values())) > 1
     ]
+
+
+def _merges_variables(edits: list[Edit]) -> bool:
+    """A variable renamed where it is set and where it is read changes many right lines."""
+    uses = {type(getattr(edit.nodes[0], "ctx", None)) for edit in edits}
+    return edits[0].kind == "variable" and uses >= {ast.Load, ast.Store}
 
 
 @lru_cache(maxsize=1000)

@@ -196,7 +196,7 @@ def expect_walk(work: Any, program: str, rng: Generator) -> list[Value]:
         name = f"For the graph {program}\nd{value.name}"
         expect(value in got, f"{name} is missing from your dictionary.")
         mistakes = {
-            "That is only the last share. Add up all of them.": last_share.get(value, dy),
+            "That is only one of its shares. Add up all of them.": last_share.get(value, dy),
             "Start from the dy that you are given.": np.ones_like(dy),
         }
         expect_close(name, got[value], wanted[value], mistakes)

@@ -202,8 +202,7 @@ def _full(work: Any, rng: Generator) -> None:
         groups, told = _batched(work, rng.permutation(lengths).tolist(), 3 * n)
         for group in groups:
             cells = len(group) * max(group)
-            fault = f"With padding, the lengths {group} take {cells} cells"
-            fault += ": that counts, and not their sum." if sum(group) <= 3 * n else "."
+            fault = f"With padding to the longest, the lengths {group} take {cells} cells."
             expect(cells <= 3 * n, told + fault)
         for group, following in pairwise(groups):
             expect(

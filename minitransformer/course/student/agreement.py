@@ -55,8 +55,8 @@ def agreement(theirs: Recording, ours: Recording) -> Agreement:
     computed = [step for step in steps if isinstance(step.node, ast.BinOp | ast.Call)]
     verdicts = [(node, _is_telling(value) and known.has(value)) for node, value in computed]
     always_right = {node for node, _ in verdicts} - {node for node, right in verdicts if not right}
-    excused = {name for node in always_right for name in variables(node)}
-    excused -= {variable(node) for node, x in steps if _arrays(x) and not _is_telling(x)}
+    untelling = {variable(node) for node, x in steps if _arrays(x) and not _is_telling(x)}
+    excused: set[str] = set()
 
     # A result must be one of the solution's results. It is wrong even if that has it on its way.
     last = _results(theirs, steps, ours)
@@ -69,7 +69,9 @@ def agreement(theirs: Recording, ours: Recording) -> Agreement:
     for step in reversed(steps):
         statement = program.statement_of(step.node)
         is_step = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr)
+        vouched = set(variables(step.node)) - untelling if step.node in always_right else set()
         if not is_step or program.parents[step.node] is not statement:
+            excused |= vouched
             continue
         sets, value = written_by(statement), step.value
         if isinstance(statement, ast.Expr):  # what a.append(x) adds
@@ -85,6 +87,7 @@ def agreement(theirs: Recording, ours: Recording) -> Agreement:
         elif sets & needed and any(sets & written_by(later) for later in wrong - {statement}):
             unchecked.add(statement)  # any value can be wrong as the start of a sum
         returned -= sets
+        excused = excused - set(variables(statement, ast.Store)) | vouched  # above, x is another x
     unchecked = {s for s in unchecked - wrong if not _only_renames(s)}
     parts = (compared - doubted - unchecked, wrong, unchecked)
     return Agreement(*(sorted(part, key=program.span) for part in parts))

@@ -1,6 +1,7 @@
 """Where to look after a stage has failed: what the student's source and its values show."""
 
 import ast
+import re
 from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -98,7 +99,7 @@ def _explained(
     if type(theirs.error) is type(error):
         fault = described(error, work, crash_of(theirs, solution))
     symptoms = used_nones(theirs) + lost_results(theirs) + rebound_arguments(program, solution)
-    symptoms += graph_cuts(theirs) if "graph" in fault else []
+    symptoms += graph_cuts(theirs) if re.search(r"\bgraph\b", fault) else []
     if not found:
         leads = [*outside.values(), *symptoms] or _how_far(program, values, crashed)
         if unused := [program.line_of(s) for s in unused_results(program) if is_theirs(s)]:
@@ -107,9 +108,6 @@ def _explained(
     repair = Repair(program, found, values.right)
     leads = [text for name, text in outside.items() if name not in repair.reads] + symptoms
     leads.append(repair.told("passes every stage", quoted=crashed))
-    for line in map(program.line_of, values.wrong[:1]):
-        if line.number < repair.lines[0].number and line not in repair.named:
-            leads.append(f"The values already differ from the solution's in {listed([line])}.")
     return Explanation("\n".join([fault, *leads]), repair.lines[0], repair.fix)
 
 

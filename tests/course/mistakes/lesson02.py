@@ -30,7 +30,7 @@ MISTAKES = {
         (ONCE, EVERY_PATH, "follows every path"),
     ],
     "backward_walk": [
-        (TOTAL, "gradients[parent] = share", "only the last share"),
+        (TOTAL, "gradients[parent] = share", "only one of its shares"),
         (TOTAL, IN_PLACE, None),
         ("{order[-1]: dy}", "{order[-1]: dy * 0 + 1}", "the dy that you are given"),
         ("{order[-1]: dy}", "{order[-1]: 1.0}", None),
