@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.answers import answers_in, checked
+from benchmarks.answers import answers_in, checked, verdict
 from minitransformer import course
 from minitransformer.course.authoring.catalogue import Lesson, find_exercise
 from minitransformer.course.authoring.solutions import exercise_code, run_as_module, unmarked
@@ -68,6 +68,15 @@ def test_a_slip_gets_its_line_and_its_kind_but_not_its_fix(name, right, wrong, k
     text = failure(name, work)
     assert f"Line {line}, in " in text and kind in text
     assert "passes every stage" in text and (right in wrong or right.strip() not in text)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cause", ["saves the exponentials", "cross-attention is made causal"])
+def test_an_edit_that_makes_up_for_a_slip_elsewhere_does_not_hide_it(cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (wrong,) = (each for each in answers_in(ANSWERS / "wrong.txt") if cause in each.cause)
+    text, _ = checked(wrong)
+    assert verdict(wrong, text).startswith("faulty line") and "there and in" not in text
 
 
 def test_a_failure_does_not_wait_for_jupytext(monkeypatch):
