@@ -79,6 +79,28 @@ def test_an_edit_that_makes_up_for_a_slip_elsewhere_does_not_hide_it(cause, tmp_
     assert verdict(wrong, text).startswith("faulty line") and "there and in" not in text
 
 
+@pytest.mark.parametrize(
+    "name, changes, innocent",
+    [
+        (
+            "greedy_decode",
+            [
+                "  if token",
+                "  written += [token]\n        if token",
+                "written.append(token)",
+                "pass",
+                "[1:]",
+                "[1:-1]",
+            ],
+            "range(limit)",
+        ),
+        ("back_to_scores", ["dv = w.T", "ds = w.T", "ds = w * ", "dv = w * "], "return d"),
+    ],
+)
+def test_a_line_that_the_solution_has_too_is_not_blamed(name, changes, innocent):
+    assert innocent not in failure(name, answer(name, *changes)[0])
+
+
 def test_a_failure_does_not_wait_for_jupytext(monkeypatch):
     work, line = answer("blend", "weights @ words", "weights @ -words")
     monkeypatch.setattr(Lesson, "cells", None)

@@ -46,7 +46,7 @@ def edits_of(
     def cost(edit: Edit, is_borrowed: bool) -> float:
         places = [program.statement_of(node) for node in edit.nodes]
         total = edit.cost - max(suspicion.get(place, 0) for place in places)
-        total += 0 if reached.intersection(places) else 2
+        total += 0 if reached.intersection(places) or edit.kind == "place" else 2
         if edit.kind == "place" or len(edit.splices) > 1 and edit.kind == "order":
             return total
         start, end, text = edit.splices[0]

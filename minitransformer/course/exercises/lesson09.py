@@ -291,12 +291,16 @@ class Reciter(nn.Module):
 
 def _expect_recital(work: Any, rng: Generator, length: int, limit: int) -> None:
     text, source = (3 + rng.permutation(20)[:length]).tolist(), rng.integers(3, 20, size=(1, 4))
-    got = work(Reciter([*text, END], source), source.copy(), limit)
+    model = Reciter([*text, END], source)
+    got = work(model, source.copy(), limit)
     expect(isinstance(got, list | tuple | np.ndarray), f"Return a list of ids, not {got!r}.")
     got, wanted = np.asarray(got).tolist(), text[:limit]
     expect(START not in got, "Leave START out of the result.")
     expect(END not in got, "Leave END out of the result.")
-    expect(got == wanted, f"With a limit of {limit}, it should return {wanted}, not {got}.")
+    fault = f"With a limit of {limit}, it should return {wanted}, not {got}."
+    if got == wanted[:-1] and model.calls == limit:
+        fault += " The model wrote that last id too. It is not END, so keep it."
+    expect(got == wanted, fault)
 
 
 @greedy_decode.stage("stopping at END", points=2)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from minitransformer.autograd import Tensor
 from minitransformer.autograd.modes import setting
 from minitransformer.checking.repair.crashes import crash_of
+from minitransformer.checking.repair.dataflow import simple_statements, variables, written_by
+from minitransformer.checking.repair.edits import Edit
 from minitransformer.checking.repair.program import Line, Program, program_of
 from minitransformer.checking.repair.recording import Recording
 from minitransformer.checking.repair.repairs import Repair, listed
@@ -92,6 +94,7 @@ def _explained(
             edits = edits_of(
                 theirs, is_theirs, deadline, _suspicion(program, values, crashed), ours
             )
+            edits = _sparing_right_lines(edits, program, solution)
             lines = 1000 + (0 if isinstance(error, Endless) else len(theirs.steps))
             marker = partial(judge, exercise.name, index, seed, lines)
             found = others.run(program, edits, marker, deadline, solution)
@@ -101,6 +104,7 @@ def _explained(
     symptoms = used_nones(theirs) + lost_results(theirs) + rebound_arguments(program, solution)
     symptoms += graph_cuts(theirs) if re.search(r"\bgraph\b", fault) else []
     if not found:
+        crashed = None if isinstance(error, Endless) else crashed  # any line may lack a step
         leads = [*outside.values(), *symptoms] or _how_far(program, values, crashed)
         if unused := [program.line_of(s) for s in unused_results(program) if is_theirs(s)]:
             leads.append(f"No result depends on {listed(unused)}.")
@@ -125,6 +129,23 @@ def _first_line(statement: ast.stmt) -> str:
     return ast.unparse(statement).partition("\n")[0]
 
 
+def _sparing_right_lines(edits: list[Edit], program: Program, solution: Program) -> list[Edit]:
+    """To reword one of the solution's own lines could only make up for a slip in another."""
+    lines = {_first_line(s) for s in ast.walk(solution.tree) if isinstance(s, ast.stmt)}
+    for _, docstring in solution.docstrings.values():  # "Return dq, dk and dv" is such a line
+        for first, last in re.findall(r"Return ((?:\w+, )*\w+) and (\w+)", docstring):
+            lines.add(f"return ({first}, {last})")
+    right = {
+        s for s in ast.walk(program.tree) if isinstance(s, ast.stmt) and _first_line(s) in lines
+    }
+    return [
+        edit
+        for edit in edits
+        if edit.kind in ("place", "gap", "guard", "needless", "return")  # these keep the words
+        or not right.issuperset(map(program.statement_of, edit.nodes))
+    ]
+
+
 def _has_placeholder(program: Program) -> bool:
     values = [s.value for s in ast.walk(program.tree) if isinstance(s, ast.Return | ast.Assign)]
     parts = [part for value in values for part in getattr(value, "elts", [value])]
@@ -138,6 +159,10 @@ def _suspicion(program: Program, values: Agreement, crashed: Line | None) -> dic
     for statement in ast.walk(program.tree):
         if isinstance(statement, ast.stmt) and program.line_of(statement) == crashed:
             suspicion[statement] = 1.0
+            if isinstance(statement, ast.While):  # a step that would end it may stand below it
+                tested, end = set(variables(statement.test)), statement.end_lineno or 0
+                below = (s for s in simple_statements(program.tree) if s.lineno > end)
+                suspicion |= {s: 1.3 for s in below if tested & written_by(s)}
     return suspicion
 
 

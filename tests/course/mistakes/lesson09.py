@@ -37,6 +37,7 @@ MISTAKES = {
         ("return written[1:]", "return written", "Leave START out"),
         ("token == END", "False", "does not stop"),
         ("range(limit)", "range(limit - 1)", "With a limit of"),
+        ("return written[1:]", "return written[1:limit]", "It is not END"),
     ],
     "clip_gradients": [
         ("max(length, max_norm)", "length", "left alone"),
