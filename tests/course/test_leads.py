@@ -172,6 +172,12 @@ def test_a_notebook_variable_is_named(stale):
     assert "hands the work" not in text and "passes every stage" in text
 
 
+def test_a_line_of_the_solution_is_repaired_if_it_reads_a_name_that_was_never_set():
+    assert "passes every stage" in failure(
+        "attention", answer("attention", "        w = self.w\n", "")[0]
+    )
+
+
 def test_a_variable_that_is_not_at_fault_is_not_blamed():
     work, _ = answer(
         "warmup_rate", "peak * min", "peak * max", "** 0.5", "** half", before="half = 0.5"

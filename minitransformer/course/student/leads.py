@@ -131,19 +131,28 @@ def _first_line(statement: ast.stmt) -> str:
 
 def _sparing_right_lines(edits: list[Edit], program: Program, solution: Program) -> list[Edit]:
     """To reword one of the solution's own lines could only make up for a slip in another."""
-    lines = {_first_line(s) for s in ast.walk(solution.tree) if isinstance(s, ast.stmt)}
+    lines = set(_meanings(solution).values())
     for _, docstring in solution.docstrings.values():  # "Return dq, dk and dv" is such a line
         for first, last in re.findall(r"Return ((?:\w+, )*\w+) and (\w+)", docstring):
-            lines.add(f"return ({first}, {last})")
-    right = {
-        s for s in ast.walk(program.tree) if isinstance(s, ast.stmt) and _first_line(s) in lines
-    }
+            lines.add((f"return ({first}, {last})", frozenset()))
+    right = {statement for statement, line in _meanings(program).items() if line in lines}
     return [
         edit
         for edit in edits
         if edit.kind in ("place", "gap", "guard", "needless", "return")  # these keep the words
         or not right.issuperset(map(program.statement_of, edit.nodes))
     ]
+
+
+def _meanings(program: Program) -> dict[ast.stmt, tuple[str, frozenset[str]]]:
+    """Each line's words, and the names in it that its function never sets."""
+    meanings = {}
+    for statement in (s for s in ast.walk(program.tree) if isinstance(s, ast.stmt)):
+        names = (n for n in ast.walk(statement) if isinstance(n, ast.Name))
+        free = {n.id for n in names if n.lineno == statement.lineno}
+        free -= program.locals_at(statement).keys()
+        meanings[statement] = _first_line(statement), frozenset(free)
+    return meanings
 
 
 def _has_placeholder(program: Program) -> bool:
