@@ -49,6 +49,7 @@ def no_process(monkeypatch):
         ("softmax", "e.sum(axis=-1, keepdims=True)", "e.sum(axis=-1)", "An axis is lost"),
         ("softmax", "dy).sum(axis=-1,", "dy).sum(axis=0,", "wrong axis"),
         ("attend", "w @ v, w", "w @ k, w", "wrong variable"),
+        ("merge_pair", "i += 2", "i += 1", "number"),  # the solution's line for the other branch
         ("back_through_norm", "r**3", "r**-3", "numbers is wrong"),
         ("back_through_norm", "dx_hat * r + dv", "dv", "missing"),
         ("gap_and_noise", "a.mean() - b.mean()", "a.mean() * b.mean()", "operators"),

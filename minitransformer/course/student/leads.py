@@ -10,7 +10,6 @@ from minitransformer.autograd import Tensor
 from minitransformer.autograd.modes import setting
 from minitransformer.checking.repair.crashes import crash_of
 from minitransformer.checking.repair.dataflow import simple_statements, variables, written_by
-from minitransformer.checking.repair.edits import Edit
 from minitransformer.checking.repair.program import Line, Program, program_of
 from minitransformer.checking.repair.recording import Recording
 from minitransformer.checking.repair.repairs import Repair, listed
@@ -32,6 +31,7 @@ from minitransformer.course.authoring.solutions import blanked, exercise_code, r
 from minitransformer.course.student.agreement import Agreement, agreement
 from minitransformer.course.student.borrowing import Borrowed
 from minitransformer.course.student.repairing import judge
+from minitransformer.course.student.right_lines import first_line, sparing_right_lines
 from minitransformer.course.student.stages import (
     NOT_WRITTEN,
     described,
@@ -81,7 +81,7 @@ def _explained(
         return Explanation("\n".join([fault, *outside.values()]))
 
     def is_theirs(statement: ast.stmt) -> bool:
-        return _first_line(statement) not in given
+        return first_line(statement) not in given
 
     with Trials() if deadline else nullcontext() as others, plain_modes(), setting(glancing, True):
         theirs, ours = (
@@ -94,7 +94,7 @@ def _explained(
             edits = edits_of(
                 theirs, is_theirs, deadline, _suspicion(program, values, crashed), ours
             )
-            edits = _sparing_right_lines(edits, program, solution)
+            edits = sparing_right_lines(edits, program, solution)
             lines = 1000 + (0 if isinstance(error, Endless) else len(theirs.steps))
             marker = partial(judge, exercise.name, index, seed, lines)
             found = others.run(program, edits, marker, deadline, solution)
@@ -120,39 +120,7 @@ def _solution(lesson: Lesson, exercise: Exercise) -> tuple[Program, set[str]]:
     """The solution, and the statements that the notebook gives: the fault is not in those."""
     code = exercise_code(lesson, exercise)
     statements = (s for s in ast.walk(ast.parse(blanked(code))) if isinstance(s, ast.stmt))
-    return Program(getattr(run_as_module(code), exercise.defines)), set(
-        map(_first_line, statements)
-    )
-
-
-def _first_line(statement: ast.stmt) -> str:
-    return ast.unparse(statement).partition("\n")[0]
-
-
-def _sparing_right_lines(edits: list[Edit], program: Program, solution: Program) -> list[Edit]:
-    """To reword one of the solution's own lines could only make up for a slip in another."""
-    lines = set(_meanings(solution).values())
-    for _, docstring in solution.docstrings.values():  # "Return dq, dk and dv" is such a line
-        for first, last in re.findall(r"Return ((?:\w+, )*\w+) and (\w+)", docstring):
-            lines.add((f"return ({first}, {last})", frozenset()))
-    right = {statement for statement, line in _meanings(program).items() if line in lines}
-    return [
-        edit
-        for edit in edits
-        if edit.kind in ("place", "gap", "guard", "needless", "return")  # these keep the words
-        or not right.issuperset(map(program.statement_of, edit.nodes))
-    ]
-
-
-def _meanings(program: Program) -> dict[ast.stmt, tuple[str, frozenset[str]]]:
-    """Each line's words, and the names in it that its function never sets."""
-    meanings = {}
-    for statement in (s for s in ast.walk(program.tree) if isinstance(s, ast.stmt)):
-        names = (n for n in ast.walk(statement) if isinstance(n, ast.Name))
-        free = {n.id for n in names if n.lineno == statement.lineno}
-        free -= program.locals_at(statement).keys()
-        meanings[statement] = _first_line(statement), frozenset(free)
-    return meanings
+    return Program(getattr(run_as_module(code), exercise.defines)), set(map(first_line, statements))
 
 
 def _has_placeholder(program: Program) -> bool:
