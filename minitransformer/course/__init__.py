@@ -1,10 +1,23 @@
 """What a lesson's notebook calls. docs/course.md explains it to students."""
 
+from minitransformer.course.student.cases import with_fault
 from minitransformer.course.student.checks import check
 from minitransformer.course.student.drawing import draw_graph
 from minitransformer.course.student.hints import hint
 from minitransformer.course.student.keeping import keep_work_in
 from minitransformer.course.student.parts import your_parts, yours_or_ours
 from minitransformer.course.student.progress import progress
+from minitransformer.course.student.sizes import draw_sizes, layer_sizes
 
-__all__ = ["check", "draw_graph", "hint", "keep_work_in", "progress", "your_parts", "yours_or_ours"]
+__all__ = [
+    "check",
+    "draw_graph",
+    "draw_sizes",
+    "hint",
+    "keep_work_in",
+    "layer_sizes",
+    "progress",
+    "with_fault",
+    "your_parts",
+    "yours_or_ours",
+]
