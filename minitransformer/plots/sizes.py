@@ -48,5 +48,5 @@ def _draw_column(axes: Axes, values: list[float | None], absent: list[str], colo
         text, usual = absent[row] if value is None else number(value), row in powers
         if not usual:
             axes.axhspan(row - 0.45, row + 0.45, color=RED, alpha=0.15, linewidth=0)
-        look = {"color": MUTED if usual else RED, "size": SMALL, "va": "center"}
-        axes.annotate(text, (1.03, row), xycoords=axes.get_yaxis_transform(), **look)
+        ink, beside = MUTED if usual else RED, axes.get_yaxis_transform()
+        axes.text(1.03, row, text, transform=beside, color=ink, size=SMALL, va="center")

@@ -61,9 +61,15 @@ class CaseD(Transformer):
         return F.cross_entropy(self(source, read), wanted, ignore_index=PAD)
 
 
+class Dropout(nn.Dropout):
+    def forward(self, x: Tensor) -> Tensor:
+        return F.dropout(x, self.p)
+
+
 class CaseE(Transformer):
-    def embed(self, ids: np.ndarray, start: int = 0) -> Tensor:
-        return F.dropout(self.positions(self.embedding(ids), start), self.config.dropout)
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.dropout = Dropout(config.dropout)
 
 
 class MultiHeadAttention(nn.MultiHeadAttention):

@@ -39,7 +39,7 @@ def layer_sizes(model: Module, loss: Callable[[], Tensor], depth: int | None = N
     modules = _modules_down_to(model, depth)
     calls: list[tuple[str, list[tuple[str, Any, float]]]] = []  # each output: place, array, size
     with np.errstate(all="ignore"), forward_only(record=True):  # the result shows any NaN
-        with _recording(modules, calls):
+        with _recording(model, modules, calls):
             y = loss()
         if not (isinstance(y, Tensor) and y.data.size == 1):
             found = f"a tensor of shape {y.shape}" if isinstance(y, Tensor) else type(y).__name__
@@ -73,7 +73,7 @@ def _modules_down_to(model: Module, depth: int | None) -> dict[str, Module]:
 
 
 @contextmanager
-def _recording(modules: dict[str, Module], calls: list[Any]) -> Iterator[None]:
+def _recording(model: Module, modules: dict[str, Module], calls: list[Any]) -> Iterator[None]:
     """Add each call's outputs to `calls`. Afterwards each module has the attributes that it had."""
 
     def recorded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -84,13 +84,12 @@ def _recording(modules: dict[str, Module], calls: list[Any]) -> Iterator[None]:
 
         return call
 
-    before = [(module, type(module), dict(vars(module))) for module in modules.values()]
+    before = [(module, type(module), dict(vars(module))) for module in model.modules()]
     try:
         for name, module in modules.items():
-            if hasattr(module, "forward"):
+            if (kind := type(module)).__call__ is Module.__call__:
                 vars(module)["forward"] = recorded(name, module.forward)
             else:  # Python looks for __call__ only in the class
-                kind = type(module)
                 own = {"__call__": recorded(name, kind.__call__)}
                 module.__class__ = type(kind.__name__, (kind,), own)
         yield
