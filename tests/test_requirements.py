@@ -59,6 +59,8 @@ def test_every_imported_package_is_declared(folder, lists):
     declared = {name for key in lists for name in re.findall(r"^[\w.-]+", LISTS[key], re.M)}
     used = {}
     for path in (ROOT / folder).rglob("*.py"):
+        if path.parent.name == "project" or path.name == "15_all_yours.py":
+            continue  # these import the student's project, and PyTorch only if it is there
         for module in (name.partition(".")[0] for name in imported_modules(path)):
             if module not in {*sys.stdlib_module_names, "minitransformer", "tests", "benchmarks"}:
                 used[PACKAGE_OF.get(module, module.lower().replace("_", "-"))] = path

@@ -28,6 +28,7 @@ COMMANDS = (
     "ablate",
     "lessons",
     "progress",
+    "export",
     "doctor",
 )
 

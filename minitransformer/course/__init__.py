@@ -1,5 +1,6 @@
 """What a lesson's notebook calls. docs/course.md explains it to students."""
 
+from minitransformer.course.exporting.project import export
 from minitransformer.course.student.cases import with_fault
 from minitransformer.course.student.checks import check
 from minitransformer.course.student.drawing import draw_graph
@@ -13,6 +14,7 @@ __all__ = [
     "check",
     "draw_graph",
     "draw_sizes",
+    "export",
     "hint",
     "keep_work_in",
     "layer_sizes",

@@ -67,6 +67,7 @@ def parts_in(folder: Path | None) -> Parts:
         rows.append(f"{lesson.number:>6}  {original.__name__:<20}{whose}")
     say("\n".join([f"Lesson  {'Part':<20}Whose", *rows]))
     say(f"Yours: {len(yours)} of {len(rows)} parts.")
+    say("The engine, masks, schedule, tokens and search stay ours here. Lesson 15 runs yours.")
     return Parts(yours)
 
 
