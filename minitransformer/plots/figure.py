@@ -1,5 +1,6 @@
 """A figure that a notebook can show without pyplot. Importing this file loads Matplotlib."""
 
+import sys
 from io import BytesIO
 
 from matplotlib.figure import Figure
@@ -11,3 +12,10 @@ class NotebookFigure(Figure):
         picture = BytesIO()
         self.savefig(picture, format="png", dpi=2 * self.dpi)
         return picture.getvalue(), {"width": round(self.get_figwidth() * self.dpi)}
+
+
+# Pyplot's first figure has IPython draw every Figure at half our resolution, whatever its
+# _repr_png_ says. Only a formatter that is registered for the subclass comes before that one.
+if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+    png = shell.display_formatter.formatters["image/png"]
+    png.for_type(NotebookFigure, NotebookFigure._repr_png_)
