@@ -10,8 +10,9 @@
 # **You need:** the backward passes of a matrix product and of softmax (lesson 3), and embeddings
 # and positions (lesson 4). Both backward passes are restated here. You need no earlier code.
 #
-# **You will learn:** what queries, keys and values are; attention's forward and backward pass;
-# why the paper divides by $\sqrt K$; and why a falling loss does not show that a gradient is right.
+# **You will learn:** what queries, keys and values are, and where they come from; attention's
+# forward and backward pass; why the paper divides by $\sqrt K$; and why a falling loss does not
+# show that a gradient is right.
 #
 # **Time:** about 75 minutes, with pencil and paper.
 
@@ -146,10 +147,47 @@ assert np.allclose(answers[0], [0.79, 0.11], atol=0.005)
 # %% [markdown]
 # This picture is an **attention map**. Read it a row at a time: each row says how one word shares
 # out its attention.
+
+# %% [markdown] tags=["slide"]
+# ### Where queries, keys and values come from
 #
-# Where do queries, keys and values come from, if we do not make them up? Each is a linear layer
-# applied to the words' vectors. Those three layers are what training changes. Attention itself has
-# no parameters at all.
+# We made ours up. A model has only **one** vector for each word, a row of $x$, of width $D$. It
+# makes all three from that, with three linear layers called **projections**:
+#
+# $$ q = x \, W_q^\top \qquad k = x \, W_k^\top \qquad v = x \, W_v^\top $$
+#
+# So **every word plays all three parts**. Its query says what it is looking for, its key says what
+# it can be found by, and its value is what it hands over when it is found. This is
+# **self-attention**: a sentence looks at itself.
+#
+# The three matrices $W$ are the same for every word, and they are all that training changes here.
+# The weights $w$ are not parameters. They are worked out afresh for each sentence.
+
+
+# %% tags=["slide"]
+def draw_attention(sentences, length):
+    """The first sentence makes the queries. The last, of this length, makes the keys and values."""
+    boxes = [
+        plots.GraphNode("attention", "no parameters"),
+        plots.GraphNode("queries q (T, K)", "made by the learned W_q"),
+        plots.GraphNode(f"keys k ({length}, K)", "made by the learned W_k"),
+        plots.GraphNode(f"values v ({length}, K)", "made by the learned W_v"),
+        plots.GraphNode("answers y (T, K)", "one for each query"),
+        *(plots.GraphNode(name, words, "leaf") for name, words in sentences.items()),
+    ]
+    last = len(boxes) - 1
+    return plots.graph(boxes, [(5, 1), (last, 2), (last, 3), (1, 0), (2, 0), (3, 0), (0, 4)])
+
+
+draw_attention({"x (T, D)": "dog left kitchen it"}, "T")
+
+# %% [markdown] tags=["slide"]
+# In **cross-attention**, one sentence looks at another. The queries come from $x$, the German that
+# is being written. The keys and the values both come from $u$, the English. Nothing else changes.
+# The two lengths may now differ, and there is still one answer for each row of $x$.
+
+# %% tags=["slide"]
+draw_attention({"x (T, D)": "der Hund", "u (S, D)": "dog left kitchen it"}, "S")
 
 # %% [markdown] tags=["predict", "slide"]
 # ## 2. Why divide by √K?
@@ -346,19 +384,109 @@ class MyAttention(mt.Op):
 # %% tags=["check"]
 course.check("attention", MyAttention)
 
-# %% [markdown] tags=["predict", "slide"]
-# ## 4. Does attention know the order of the words?
+# %% [markdown] tags=["slide"]
+# ## 4. Training the projections
 #
-# When the queries, keys and values all come from one sentence, we call it **self-attention**. We
-# will run it on *dog bites man* and on *man bites dog*, with each word's embedding as its query,
-# its key and its value.
+# With a backward pass, attention can find section 1's numbers for itself. Our sentences are *dog
+# left kitchen it*, and the same with a *cat* or a *garden*. We fix each word's vector $x$ so that
+# you can read it. Gender is 1 for a masculine noun in German, and −1 for a feminine one.
+#
+# The job is this: ***it* must report the animal's gender, and *left* the place's**, in the first
+# column of their answers. The loss is the squared error. Nobody says where to look.
+
+# %% tags=["slide"]
+columns = ["animal", "place", "verb", "pronoun", "gender"]
+vectors = {
+    "dog": [1, 0, 0, 0, 1],
+    "cat": [1, 0, 0, 0, -1],
+    "garden": [0, 1, 0, 0, 1],
+    "kitchen": [0, 1, 0, 0, -1],
+    "left": [0, 0, 1, 0, 0],
+    "it": [0, 0, 0, 1, 0],
+}
+text = [[who, "left", where, "it"] for who in ["dog", "cat"] for where in ["kitchen", "garden"]]
+x = np.array([[vectors[word] for word in sentence] for sentence in text], dtype=float)  # (B, T, D)
+wanted = x[:, [2, 0], -1]  # the genders of the place and of the animal
+plots.heatmap(x[0], text[0], columns, title="x, for the first sentence")
+
+# %%
+Attention = course.yours_or_ours("attention")
+
+
+def train(op, steps=300):
+    """Return the loss at each step, and the three projections at the end."""
+    rng, losses = np.random.default_rng(SEED), []
+    W_q, W_k, W_v = (nn.Parameter(rng.normal(0, 0.15, size=(4, 5))) for _ in range(3))  # (K, D)
+    optimizer = optim.SGD([W_q, W_k, W_v], lr=1.0)
+    for _ in range(steps):
+        q, k, v = x @ W_q.T, x @ W_k.T, x @ W_v.T  # the same x, three times
+        y = mt.apply(op, q, k, v)
+        loss = ((y[:, 1::2, 0] - wanted) ** 2).mean()  # the answers of "left" and "it"
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    return losses, {"W_q": W_q.data, "W_k": W_k.data, "W_v": W_v.data}
+
+
+# %% [markdown] tags=["predict", "slide"]
+# Each $W$ has a column for each column of $x$, and starts out small and random. Where training
+# makes a column large, that projection has learned to read that fact about a word.
+#
+# **Predict, then run.** Which of $W_q$, $W_k$ and $W_v$ will learn to read *animal* and *place*?
+# Which will read *verb* and *pronoun*, and which *gender*?
+
+# %% tags=["slide"]
+_, before = train(Attention, steps=0)
+right, after = train(Attention)
+times = {"before": before, "after": after}
+panels = {f"{name}, {when}": W for when in times for name, W in times[when].items()}
+plots.heatmaps(panels, columns=columns, shared_scale=True)
+
+# %% tags=["claim"]
+for name, read in {"W_q": [2, 3], "W_k": [0, 1], "W_v": [4]}.items():
+    lengths = np.linalg.norm(after[name], axis=0)
+    assert lengths[read].min() > 1.5 * np.delete(lengths, read).max()
+    assert lengths[read].min() > 1.5 * np.linalg.norm(before[name], axis=0).max()
+assert right[-1] < 0.001 and np.array_equal(after["W_v"][1:], before["W_v"][1:])
+
+# %% [markdown] tags=["answer"]
+# $W_q$ reads *verb* and *pronoun*, since those say what a word needs. $W_k$ reads *animal* and
+# *place*, since those are what a noun is found by. Only $W_v$ reads *gender*, which is no help in
+# finding the noun, but is the thing to fetch. (Only its first row moves, since the loss reads only
+# the first column of the answers.)
+#
+# That is why there are three. **What a word asks for, what it is found by and what it hands over
+# are different facts about it**, and each projection picks its own out of the same vector.
+
+# %% [markdown]
+# Here is the attention map that those projections make of the first sentence.
+
+# %% tags=["slide"]
+maps = {}
+for when, W in times.items():
+    _, maps[when] = lookup(x[0] @ W["W_q"].T, x[0] @ W["W_k"].T, x[0] @ W["W_v"].T)
+plots.heatmaps(maps, text[0], text[0], shared_scale=True)
+
+# %% tags=["claim"]
+assert np.abs(maps["before"] - 0.25).max() < 0.05
+assert maps["after"][3, 0] > 0.7 and maps["after"][1, 2] > 0.7 and maps["after"][0, 3] < 0.4
+
+# %% [markdown]
+# At first every word looks everywhere alike. Now *it* looks at *dog*, and *left* at *kitchen*, as
+# they did on paper. But *dog* does not look back at *it*. Queries and keys have projections of
+# their own, so looking need not be mutual.
+
+# %% [markdown] tags=["predict", "slide"]
+# ### Does attention know the order of the words?
+#
+# We will run self-attention on *dog bites man* and on *man bites dog*. The projections treat every
+# position alike, so we leave them out, and take a word's embedding as its query, key and value.
 #
 # **Predict, then run.** Does *dog* get a different answer in the two sentences? Does it if we first
 # add lesson 4's positions to the embeddings?
 
 # %% tags=["slide"]
-Attention = course.yours_or_ours("attention")
-
 rng = np.random.default_rng(SEED)
 embedding = {word: rng.normal(size=6) for word in ["dog", "bites", "man"]}
 sentences = ["dog bites man", "man bites dog"]
@@ -372,7 +500,8 @@ def answer_for_dog(sentence, positions):
 
 plain = np.array([answer_for_dog(s, 0) for s in sentences])
 placed = np.array([answer_for_dog(s, F.sinusoidal_positions(3, 6)) for s in sentences])
-plots.heatmaps({"without positions": plain, "with positions": placed}, rows=sentences)
+panels = {"without positions": plain, "with positions": placed}
+plots.heatmaps(panels, rows=sentences, shared_scale=True)
 
 # %% tags=["claim"]
 assert np.allclose(plain[0], plain[1])
@@ -383,48 +512,11 @@ assert np.abs(placed[0] - placed[1]).max() > 0.1
 # An answer is a sum over the keys, and a sum does not care about order. Attention sees a *bag* of
 # words. The positions that you built in lesson 4 are how the order gets into the bag.
 
-# %% [markdown]
+# %% [markdown] tags=["predict", "slide"]
 # ## 5. Training with a wrong gradient
 #
-# Let us teach attention a small job. Eight English words are the queries, and their eight German
-# translations, shuffled, are the keys. Both start as random embeddings. The value of a German word
-# is a row of zeros with a 1 at that word's number, and the loss is the squared distance between an
-# answer and the value of the right translation. So each English word must learn whom to look at.
-
-# %%
-english = ["dog", "cat", "house", "tree", "water", "bread", "road", "moon"]
-german = ["Hund", "Katze", "Haus", "Baum", "Wasser", "Brot", "Straße", "Mond"]
-
-
-def train(op, steps=300):
-    """Return the loss at each step, and the attention map at the end."""
-    rng = np.random.default_rng(SEED)
-    query_table = nn.Parameter(rng.normal(0, 0.5, size=(8, 16)))
-    key_table = nn.Parameter(rng.normal(0, 0.5, size=(8, 16)))
-    optimizer = optim.SGD([query_table, key_table], lr=3.0)
-    one_hot, losses = np.eye(8, 16), []  # the values are as wide as the keys
-    for _ in range(steps):
-        asked, offered = rng.permutation(8), rng.permutation(8)
-        q, k = F.embedding(query_table, asked), F.embedding(key_table, offered)  # look up rows
-        y = mt.apply(op, q, k, one_hot[offered])
-        loss = ((y - one_hot[asked]) ** 2).sum(axis=-1).mean()
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        losses.append(loss.item())
-    return losses, softmax(query_table.data @ key_table.data.T / np.sqrt(16))
-
-
-_, before = train(Attention, steps=0)
-right, after = train(Attention)
-plots.heatmaps({"before": before, "after": after}, english, german, shared_scale=True)
-
-# %% tags=["claim"]
-assert after.diagonal().min() > 0.9 > before.diagonal().max()
-
-# %% [markdown] tags=["predict", "slide"]
-# Every word has found its translation. Now we break the backward pass in three ways, each an easy
-# slip to make, and leave the forward pass as it is.
+# We train the projections again, but now we break the backward pass in three ways, each an easy
+# slip to make. The forward pass stays as it is.
 #
 # 1. Forget the $1 / \sqrt K$ in (3).
 # 2. Give the keys no gradient at all.
@@ -457,14 +549,14 @@ losses = {"right": right} | {op.__name__: train(op)[0] for op in broken}
 plots.lines(losses, "step", "loss", log_y=True)
 
 # %% tags=["claim"]
-assert losses["Swaps"][-1] > 0.5
+assert min(losses["Swaps"]) > 0.4
 assert losses["ForgetsScale"][-1] < right[-1] < losses["ForgetsKeys"][-1] < right[0] / 5
 
 # %% [markdown] tags=["answer"]
-# Only the swap gives itself away. Without $dk$ the loss still falls, since the queries learn to
-# suit the random keys. With no right curve beside it, you would think that all was well. And the op
-# that forgets the scale does *better* than the right one: its gradients are 4 times too large,
-# which here is just a larger learning rate.
+# Only the swap gives itself away, by getting stuck. Without $dk$ the loss still falls, since the
+# queries learn to suit the random keys. With no right curve beside it, you would think that all was
+# well. And the op that forgets the scale does *better* than the right one: its $dq$ and $dk$ are
+# twice too large, which here is just a larger learning rate.
 #
 # A wrong gradient lowers the loss as long as it points roughly downhill. **A falling loss does not
 # show that a backward pass is right.**
@@ -525,6 +617,8 @@ course.check("distance_attention", DistanceAttention)
 # ## What to remember
 #
 # - Attention is a smooth lookup: score the keys, take the softmax, average the values.
+# - Queries, keys and values are three learned projections of the words' vectors. In
+#   cross-attention, the keys and values come from the other sentence.
 # - Dividing by $\sqrt K$ keeps the softmax soft, so that gradients get through it.
 # - The backward pass is the same three steps, last first.
 # - Attention ignores order. Positions supply it.
@@ -532,7 +626,7 @@ course.check("distance_attention", DistanceAttention)
 #
 # **In the paper:** section 3.2.1 of
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762). It writes $Q$, $K$ and $V$ for our
-# $q$, $k$ and $v$, and $d_k$ for our $K$.
+# $q$, $k$ and $v$, and $d_k$ for our $K$. The projections are in its section 3.2.2.
 #
 # **In the library:** `minitransformer/ops/attention.py` is the op that you have just written, and
 # `docs/derivations/attention.md` derives it with the mask.
