@@ -163,8 +163,8 @@ cross_entropy = Exercise(
     hints=[
         "Work out `log_p` by (3), as an (N, V) array. Begin as you began softmax, by subtracting "
         "each row's maximum. The only logarithm to take is that of each row's total.",
-        "The loss is minus the sum of all the entries of `self.q * log_p`. `backward` needs $p$, "
-        "which is `np.exp(log_p)`.",
+        "The loss is minus the sum of all the entries of `self.wanted * log_p`. `backward` needs "
+        "$p$, which is `np.exp(log_p)`.",
         "`backward` is one line: equation (4), times `dy`.",
     ],
     explanation="After the shift, each row's total is at least 1, so its logarithm is safe. The "
@@ -211,7 +211,7 @@ def _loss_backward(work: Any, rng: Generator) -> None:
 def _loss_options(work: Any, rng: Generator) -> None:
     logits, targets = choices(rng)
     plain = ops.CrossEntropy().forward(logits, targets=targets)
-    mistakes = {"Work from self.q, not from targets.": plain}
+    mistakes = {"Work from the wanted probabilities, not from targets.": plain}
     options: dict[str, Any] = {"targets": targets, "label_smoothing": rng.uniform(0.1, 0.3)}
     expect_forward(work, ops.CrossEntropy, logits, mistakes=mistakes, **options)
     for ignored in (0, -100):
@@ -219,7 +219,7 @@ def _loss_options(work: Any, rng: Generator) -> None:
         options["ignore_index"] = ignored
         unwanted = logits[targets == ignored]
         ln_z = np.log(np.exp(unwanted - unwanted.max(axis=-1, keepdims=True)).sum(axis=-1))
-        advice = "A row that does not count still adds its ln Z. Multiply all of ln p by self.q."
+        advice = "A row that does not count still adds its ln Z. Multiply all of ln p by wanted."
         mistakes = {advice: ops.CrossEntropy().forward(logits, **options) + ln_z.sum()}
         expect_forward(work, ops.CrossEntropy, logits, mistakes=mistakes, **options)
         expect_backward(work, ops.CrossEntropy, logits, **options)

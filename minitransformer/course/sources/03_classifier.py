@@ -13,7 +13,8 @@
 # pass; how to keep exponentials from overflowing; and the loop that trains every model in this
 # course. In lesson 10, your translator will train on your linear layer, ReLU and cross-entropy.
 #
-# **Time:** about 75 minutes, with pencil and paper.
+# **Time:** about 75 minutes, with pencil and paper. It is a full lesson, so there is a place to
+# stop after section 4: about 40 minutes before it, and 35 after.
 
 # %% tags=["setup"]
 import numpy as np
@@ -251,7 +252,7 @@ course.check("relu", MyReLU)
 # The last linear layer gives a score for each class, and a score can be any number. Probabilities
 # must be positive and add up to 1. So take exponentials, and then each one's share of the total:
 #
-# $$ y_i = \frac{e^{x_i}}{Z} \qquad \text{where} \qquad Z = \sum_k e^{x_k} $$
+# $$ y_i = \frac{e^{x_i}}{Z} \qquad \text{where} \qquad Z = \sum_c e^{x_c} $$
 #
 # The scores $(2, 1, 0)$ have exponentials $(7.39, 2.72, 1)$, which add up to $11.11$. So the
 # probabilities are $(0.67, 0.24, 0.09)$. The largest score gets the most, but not everything. It is
@@ -347,6 +348,22 @@ assert np.allclose(op.forward(scores), as_it_stands[0])
 op.forward(np.log([0.1, 0.4, 0.5]))
 assert np.allclose(op.backward(np.array([3, 1, -1])), [0.28, 0.32, -0.6])
 
+# %% [markdown]
+# ### A good place to stop
+#
+# You have written the three ops that turn a point into probabilities. The second half adds the
+# loss, and trains. If you take a break here, save the notebook. Each exercise that has passed is in
+# your work folder already.
+#
+# **When you come back**, Python will have forgotten everything. Run again:
+#
+# 1. the code cells at the top, down to the one with `import numpy`;
+# 2. the cell with `def spiral`, in section 1.
+#
+# Then go on from here. You need not run exercises 1 to 3 again, as section 6 finds them in your
+# work folder. To warm up, say what softmax does to the scores $(2, 1, 0)$, and why we subtract the
+# largest first.
+
 # %% [markdown] tags=["slide"]
 # ## 5. The loss: cross-entropy
 #
@@ -363,24 +380,27 @@ assert np.allclose(op.backward(np.array([3, 1, -1])), [0.28, 0.32, -0.6])
 # $V$ classes costs $\ln V$, so a fresh model's loss should be near that.
 
 # %% [markdown] tags=["slide"]
-# It helps to write the target as the probabilities $q$ that we *wanted*: 1 for class $t$, and 0 for
-# the others. Then $\ell = -\sum_i q_i \ln p_i$, which is known as the **cross-entropy**.
+# It helps to write the target as the probabilities that we **wanted**: 1 for class $t$, and 0 for
+# the others. The same loss is then known as the **cross-entropy**:
+#
+# $$ \ell = -\sum_i \text{wanted}_i \, \ln p_i $$
 #
 # There is a trap again. A tiny $p_i$ rounds to 0, whose logarithm is $-\infty$. So take the
 # logarithm on paper, where it undoes the exponential. With $m$ the largest logit,
 #
-# $$ \ln p_i = (z_i - m) - \ln Z \qquad \text{where} \qquad Z = \sum_k e^{z_k - m} \qquad (3) $$
+# $$ \ln p_i = (z_i - m) - \ln Z \qquad \text{where} \qquad Z = \sum_c e^{z_c - m} \qquad (3) $$
 #
 # That is why this op starts from the logits, and has its softmax built in.
 
 # %% [markdown] tags=["slide"]
 # ### Backward
 #
-# The $q_i$ add up to 1, so (3) makes the loss $\ell = \ln Z - \sum_i q_i (z_i - m)$. Any $m$ gives
-# the same loss, so hold it still. Along $z_j$, the slope of $\ln Z$ is $e^{z_j - m} / Z$, which is
-# $p_j$. The slope of the sum is $q_j$. So
+# The wanted probabilities add up to 1, so (3) makes the loss
+# $\ell = \ln Z - \sum_i \text{wanted}_i \, (z_i - m)$. Any $m$ gives the same loss, so hold it
+# still. Along $z_j$, the slope of $\ln Z$ is $e^{z_j - m} / Z$, which is $p_j$. The slope of the
+# sum is $\text{wanted}_j$. So
 #
-# $$ \frac{\partial \ell}{\partial z_j} = p_j - q_j \qquad (4) $$
+# $$ \frac{\partial \ell}{\partial z_j} = p_j - \text{wanted}_j \qquad (4) $$
 #
 # The gradient is **what the model said, minus what it should have said**.
 
@@ -388,43 +408,67 @@ assert np.allclose(op.backward(np.array([3, 1, -1])), [0.28, 0.32, -0.6])
 # On paper: the logits $(2, 1, 0)$ give $p = (0.67, 0.24, 0.09)$. If the target is class 1, the loss
 # is $-\ln 0.245 = 1.41$, and the gradient is $(0.67, -0.76, 0.09)$. A step against it raises the
 # target's logit, and lowers the others, the chief rival most of all.
+
+# %% [markdown]
+# ### Why a whole row for one target?
 #
-# ### Exercise 4 (core): cross-entropy
+# Because a translator will sometimes want something else, and then only that row has to change.
 #
-# Return the **sum** of the rows' losses. The lines that are given make $q$ for you. They also deal
-# with two options that you will meet later: rows that do not count (lesson 6), and a softer $q$
-# (lesson 9). Write each loss as $-\sum_i q_i \ln p_i$, with `self.q` and (3), and both will just
-# work. What follows the `*` in `forward` is given by name, and gets no gradient.
+# | The case | wanted, for class 1 | Its option |
+# |---|---|---|
+# | Today: one answer is right | $(0, 1, 0)$ | |
+# | Another word might do too, so ask for less certainty | $(0.1, 0.8, 0.1)$ | `label_smoothing` |
+# | The row only fills up a short sentence, so do not mark it | $(0, 0, 0)$ | `ignore_index` |
 #
-# Do not forget `dy`. The model may go on to divide this loss by $N$, and then `dy` is not 1.
+# Lessons 6 and 9 come back to these, and **neither is your job today**. The next cell makes the
+# rows for you. Run it; you need not read it.
 
 
 # %%
 def wanted_probabilities(logits, targets, ignore_index=None, label_smoothing=0.0):
-    """Return q (N, V), and whether each row counts (N, 1). If it does not, its q is all zeros."""
+    """Return wanted (N, V), and whether each row counts (N, 1). If not, it is all zeros."""
     counts = targets != (-1 if ignore_index is None else ignore_index)
-    q = np.full_like(logits, label_smoothing / logits.shape[-1])
-    q[np.arange(len(q)), np.where(counts, targets, 0)] += 1 - label_smoothing
-    return q * counts[:, None], counts[:, None]
+    wanted = np.full_like(logits, label_smoothing / logits.shape[-1])
+    wanted[np.arange(len(wanted)), np.where(counts, targets, 0)] += 1 - label_smoothing
+    return wanted * counts[:, None], counts[:, None]
+
+
+# %% tags=["claim"]
+rows = [
+    wanted_probabilities(np.zeros((1, 3)), np.array([1]), **options)[0][0]
+    for options in [{}, {"label_smoothing": 0.3}, {"ignore_index": 1}]
+]
+assert np.allclose(rows, [[0, 1, 0], [0.1, 0.8, 0.1], [0, 0, 0]])
+
+# %% [markdown]
+# ### Exercise 4 (core): cross-entropy
+#
+# Going forward, find $\ln p$ by (3), multiply it by `self.wanted`, and return minus the **sum** of
+# all the entries. Going backward, write (4). Leave the given lines as they are, and all three cases
+# will just work. What follows the `*` in `forward` is given by name, and gets no gradient.
+#
+# Do not forget `dy`. The model may go on to divide this loss by $N$, and then `dy` is not 1.
 
 
 # %% tags=["exercise"]
 class MyCrossEntropy(mt.Op):
     def forward(self, logits, *, targets, ignore_index=None, label_smoothing=0.0):
         """logits is (N, V), and targets is (N,). Return one number."""
-        self.q, self.counts = wanted_probabilities(logits, targets, ignore_index, label_smoothing)
+        self.wanted, self.counts = wanted_probabilities(
+            logits, targets, ignore_index, label_smoothing
+        )
         # BEGIN SOLUTION
         shifted = logits - logits.max(axis=-1, keepdims=True)
         log_p = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))  # (3)
         self.p = np.exp(log_p)
-        return -(self.q * log_p).sum()
+        return -(self.wanted * log_p).sum()
         # END SOLUTION
 
     def backward(self, dy):
         """dy is one number. Return dlogits, which is (N, V)."""
         dy = dy * self.counts  # (N, 1): the same for every row, but 0 if the row does not count
         # BEGIN SOLUTION
-        return dy * (self.p - self.q)  # (4)
+        return dy * (self.p - self.wanted)  # (4)
         # END SOLUTION
 
 
@@ -448,6 +492,7 @@ assert np.allclose(op.backward(1.0), [[0.67, -0.76, 0.09]], atol=0.005)
 # of many random terms near 1 in size.
 
 # %% tags=["slide"]
+Linear = course.yours_or_ours("linear")
 ReLU = course.yours_or_ours("relu")
 Softmax = course.yours_or_ours("softmax")
 CrossEntropy = course.yours_or_ours("cross_entropy")
@@ -578,7 +623,8 @@ assert np.allclose(network(straight, points, False).data, points @ (W2 @ W1).T +
 runs = {"lr = 0.005": train(new_parameters(), 0.005), "lr = 0.5": losses}
 runs["lr = 10"] = train(new_parameters(), 10)
 means = {name: np.reshape(run, (24, 25)).mean(axis=1) for name, run in runs.items()}
-plots.lines({k: (25 * np.arange(1, 25), y) for k, y in means.items()}, "step", "loss", log_y=True)
+curves = {name: (25 * np.arange(1, 25), mean) for name, mean in means.items()}
+plots.lines(curves, "step", "loss", log_y=True)
 
 # %% tags=["claim"]
 assert means["lr = 0.5"][-1] < 0.15 and 0.6 < means["lr = 0.005"][-1] < means["lr = 0.005"][0]
@@ -591,10 +637,10 @@ assert means["lr = 10"].min() > np.log(3)
 # %% [markdown] tags=["predict", "slide"]
 # ### Why not the squared error?
 #
-# Lesson 1's loss would work here too: take your softmax, and add up $(p_i - q_i)^2$. We will give
-# both losses a hard case. The model starts with a bias of 20 for class 0, so it is quite sure that
-# every point is blue, and two times out of three it is wrong. For comparison, the squared error
-# also gets the fair start that we used above.
+# Lesson 1's loss would work here too: take your softmax, and add up $(p_i - \text{wanted}_i)^2$. We
+# will give both losses a hard case. The model starts with a bias of 20 for class 0, so it is quite
+# sure that every point is blue, and two times out of three it is wrong. For comparison, the squared
+# error also gets the fair start that we used above.
 #
 # **Predict, then run.** Which loss gets the model out of its mistake: both, one, or neither? Look
 # at (2) and (4), and ask what they give when $p$ is almost $(1, 0, 0)$.
@@ -623,8 +669,8 @@ assert not network(stuck, test_points).data.argmax(axis=-1).any()
 #
 # Its gradient has to pass through the softmax, and (2) multiplies by the probability. The target's
 # is about $e^{-20}$, so next to nothing gets through. We say that the softmax is **saturated**.
-# Cross-entropy's gradient is $p - q$, which is at its *largest* when the model is sure and wrong.
-# You will meet saturation again in lesson 5.
+# Cross-entropy's gradient is $p - \text{wanted}$, which is at its *largest* when the model is sure
+# and wrong. You will meet saturation again in lesson 5.
 
 # %% [markdown]
 # ### The same, in the library's words
