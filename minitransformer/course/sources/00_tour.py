@@ -122,7 +122,7 @@ assert set(translations[3].rstrip(".").split()) <= known
 # Before it writes each German word, the model looks over the whole English sentence, and decides
 # how much each word matters just now. That is **attention**, and we can draw it. Each row below is
 # a word being written. The darker a square, the more the model drew on the English word of that
-# column. `▁` marks the start of a word, and `</s>` the end of a sentence.
+# column. A dot, `·`, marks the start of a word, and `</s>` the end of a sentence.
 
 # %% tags=["long", "slide"]
 maps = translator.attention("I know that the girl can find my book.")
@@ -218,8 +218,30 @@ assert say["average"][1][-1] > say["average"][1][1] / 20
 # %% tags=["slide"]
 plots.model_diagram(lit="all")
 
+# %% [markdown]
+# The **core track**, in blue, is lessons 1 to 11 and then lesson 15. Take those in order. The
+# orange lessons are **electives**: take any that you like, once you have come as far as its arrow.
+
+# %% tags=["slide"]
+core = {
+    "1 to 3": "gradients, and\na first network",
+    "4 to 8": "the parts of\nthe Transformer",
+    "9": "training",
+    "10, 11": "a translator,\nand its score",
+    "15": "all yours",
+}
+electives = {
+    "16": "when it does not learn",
+    "12": "GPUs",
+    "13": "why attention?",
+    "14": "inside a trained model",
+}
+boxes = [plots.GraphNode(numbers, topic) for numbers, topic in core.items()]
+boxes += [plots.GraphNode(number, topic, "leaf") for number, topic in electives.items()]
+plots.graph(boxes, [(0, 1), (1, 2), (2, 3), (3, 4), (2, 5), (3, 6), (3, 7), (3, 8)])
+
 # %% [markdown] tags=["slide"]
-# | Lessons | The question | What you write |
+# | Core track | The question | What you write |
 # |---|---|---|
 # | 1, 2 | Which way is downhill? | gradients, a way to check them, and an engine that chains them |
 # | 3 | How does a network learn? | a small classifier, layer by layer |
@@ -227,11 +249,20 @@ plots.model_diagram(lit="all")
 # | 5, 6 | How does one word look at another? | attention, masks and heads |
 # | 7, 8 | How do the parts fit together? | layer norm, residuals, the encoder and the decoder |
 # | 9 | How is it trained well? | the optimiser and its schedule |
-# | 10 | Does it all work? | a translator, trained **on your own code** |
+# | 10 | Does it all work? | a translator, trained with your parts inside our library |
 # | 11 | How good is it? | beam search and the BLEU score |
-# | 12 | How is it made fast? | fused ops, and the steps of a GPU kernel |
-# | 13 | Why this design? | parts of its rivals, and a fair comparison |
-# | 14 | What does a trained model need? | a score for each head, and pruning |
+# | 15 | Can you do without us? | the module, initialisation, whole model and training loop |
+
+# %% [markdown] tags=["slide"]
+# In lesson 15, *All yours*, you start from a blank page. You leave with **a project of your own,
+# which needs only NumPy**.
+#
+# | Elective | The question | What you do |
+# |---|---|---|
+# | 12 | How is it made fast? | write fused ops, and the steps of a GPU kernel |
+# | 13 | Why this design? | write parts of its rivals, and compare them fairly |
+# | 14 | What does a trained model need? | score each head, and prune |
+# | 16 | What if it does not learn? | find the faults in broken models, at any time after lesson 9 |
 
 # %% [markdown]
 # ### How the exercises work
@@ -270,8 +301,8 @@ course.hint("blend")
 #
 # - Training is one step, repeated: guess, measure the loss, find the gradient, move downhill.
 # - Attention lets any word look straight at any other. Recurrence made it wait in line.
-# - Work that passes its check is saved in your work folder, and lesson 10 builds a translator from
-#   it. Whatever you skip, the library fills in.
+# - Work that passes its check is saved in your work folder. Lesson 10 trains a translator with the
+#   model's parts from it, and lesson 15 makes a project of it. Whatever you skip, we fill in.
 #
 # **In the paper:** sections 1 and 4 of
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762) make the case against recurrence,
