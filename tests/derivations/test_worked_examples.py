@@ -109,7 +109,7 @@ def test_layer_norm():
         x_hat = F.layer_norm(x, np.ones(4), np.zeros(4), eps=0)
         (dx_hat,) = mt.grad(gain * x_hat + bias, [x_hat], page["dy"])
         page.check(r"\mu", x.data.mean())
-        page.check("v", x.data.var())
+        page.check(r"\mathrm{var}", x.data.var())
         page.check("r", 1 / x.data.std())
         page.check(r"\hat x", x_hat)
         page.check(r"d\hat x", dx_hat)
@@ -120,7 +120,7 @@ def test_layer_norm():
 def test_embedding_of_a_repeated_token():
     with worked_example("embedding.md", "a repeated token") as page:
         (table,) = leaves(page["E"])
-        y = F.embedding(table, page["t"][0].astype(int))
+        y = F.embedding(table, page["w"][0].astype(int))
         page.check("y", y)
         check_gradients(page, y, page["dy"], {"dE": table})
 
@@ -128,7 +128,7 @@ def test_embedding_of_a_repeated_token():
 def test_tied_weights():
     with worked_example("embedding.md", "tied weights") as page:
         table, copy = leaves(page["E"], page["E"])
-        h = F.embedding(table, page["t"][0].astype(int))
+        h = F.embedding(table, page["w"][0].astype(int))
         page.check("h", h)
         page.check("z", F.linear(h, table))
         check_gradients(page, F.linear(h, table), page["dz"], {"dh": h, "dE": table})
@@ -190,7 +190,7 @@ def test_cross_entropy():
         page.check("p", p)
         page.check(r"\ln p", np.log(p))
         check_gradients(page, y, None, {"dz": z})
-        page.check("q", p - page["dz"][0])
+        page.check("a", p - page["dz"][0])
 
 
 def test_cross_entropy_with_the_output_layer():

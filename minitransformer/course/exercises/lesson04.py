@@ -92,7 +92,7 @@ clock_hands = Exercise(
         "positions does the turn take?",
     ],
     explanation="`np.arange(0, D, 2)` has an entry for each sine column, whether $D$ is even or "
-    r"odd. A hand is back where it began when $p \omega = 2\pi$.",
+    r"odd. A hand is back where it began when $t \omega = 2\pi$.",
 )
 
 
@@ -188,11 +188,11 @@ shift_matrix = Exercise(
     core=False,
     hints=[
         "Hand $i$ lives in columns $2i$ and $2i + 1$, and needs no other hand. So start from "
-        "zeros, and fill in one 2 × 2 block on the diagonal for each frequency.",
-        "The old row stands on the left of `M`. So the first *column* of a block makes the new "
+        "zeros, and fill in one 2 × 2 square on the diagonal for each frequency.",
+        "The old row stands on the left of `M`. So the first *column* of a square makes the new "
         "sine: it holds the weights of the old sine and the old cosine, in the first line of (6).",
     ],
-    explanation="The two columns of a block are the two lines of (6). A negative `k` turns the "
+    explanation="The two columns of a square are the two lines of (6). A negative `k` turns the "
     "hands back, so `shift_matrix(frequencies, -1)` says *one word back*.",
 )
 
@@ -204,7 +204,7 @@ def _shift(work: Any, rng: Generator) -> None:
     for k in (distance, -1):
         sin, cos = np.diag(np.sin(k * frequencies)), np.diag(np.cos(k * frequencies))
         wanted = np.kron(cos, np.eye(2)) + np.kron(sin, [[0, -1], [1, 0]])
-        mistakes = {"This shifts the other way. Transpose each block.": wanted.T}
+        mistakes = {"This shifts the other way. Transpose each square.": wanted.T}
         expect_close("M", work(frequencies.copy(), k), wanted, mistakes)
 
 
@@ -218,10 +218,10 @@ learned_clock = Exercise(
         "which is (T, D / 2), and from there to the frequencies.",
         "Each angle was used twice: in a sine, whose slope is the cosine, and in a cosine, whose "
         "slope is minus the sine. Add what comes back from `dP[:, 0::2]` and from `dP[:, 1::2]`.",
-        r"The frequency $\omega_i$ was used in the angle $p \omega_i$ of every position, with "
-        "slope $p$.",
+        r"The frequency $\omega_i$ was used in the angle $t \omega_i$ of every position, with "
+        "slope $t$.",
     ],
-    explanation="Each position's share is multiplied by $p$. So position 0 has no say, and far "
+    explanation="Each position's share is multiplied by $t$. So position 0 has no say, and far "
     "positions have the most: a clock that runs a little fast is a long way out after a week.",
 )
 
@@ -237,7 +237,7 @@ def _two_positions(work: Any, rng: Generator) -> None:
     by_sine, by_cosine = dP[1, 0::2] * np.cos(frequencies), -dP[1, 1::2] * np.sin(frequencies)
     mistakes = {
         "Each angle was used in a cosine too. Add up both paths.": by_sine,
-        "Position p has the angle p ω, whose slope is p.": by_sine + by_cosine + dP[0, 0::2],
+        "Position t has the angle t ω, whose slope is t.": by_sine + by_cosine + dP[0, 0::2],
     }
     expect_close("dfrequencies", op.backward(dP), by_sine + by_cosine, mistakes)
     expect_backward(work, clock, frequencies, T=2)

@@ -37,7 +37,7 @@ feed_forward = Exercise(
         "and there is none at the end.",
     ],
     explanation="The layers are made once, in `__init__`, so that training finds their weights. "
-    "A ReLU at the end would stop the layer from ever making an entry smaller.",
+    "A ReLU at the end would stop the network from ever making an entry smaller.",
 )
 
 
@@ -53,7 +53,7 @@ def _fed_forward(work: Any, rng: Generator) -> None:
     for shape in ((B, T, D), (T, D)):
         x = Tensor(rng.normal(size=shape))
         mistakes = {
-            "The residual connection is not part of this layer.": x + ours(x),
+            "The residual connection is not part of this network.": x + ours(x),
         }
         expect_output(theirs(x), ours(x), mistakes)
 
@@ -73,8 +73,8 @@ back_through_norm = Exercise(
     forbidden=[ops],
     hints=[
         "`dr` is one number for each row: multiply `dx_hat` by `c`, and sum with `axis=-1, "
-        "keepdims=True`. Then `dv` is entry by entry.",
-        "In (8), $D$ is `c.shape[-1]`. `r` and `dv` are columns, so they broadcast along the rows.",
+        "keepdims=True`. Then `dvar` is entry by entry.",
+        "In (8), $D$ is `c.shape[-1]`. `r` and `dvar` are columns, so they broadcast along rows.",
         "The sum in (9), divided by $D$, is the mean of each row of `dc`.",
     ],
     explanation="Each line undoes one step. A number that was shared along a row going forward, "
@@ -147,14 +147,14 @@ def draw(rng: Generator, batch_axes: int) -> list[np.ndarray]:
 
 def wrong_norms(x: np.ndarray, gain: np.ndarray, bias: np.ndarray, eps: float) -> dict[str, Any]:
     c = x - mean(x)
-    v = mean(c * c)
+    var = mean(c * c)
     x_hats = {
-        "eps goes inside the square root.": c / (np.sqrt(v) + eps),
+        "eps goes inside the square root.": c / (np.sqrt(var) + eps),
         "The variance divides by D, not D - 1.": c
         / np.sqrt(x.var(-1, ddof=1, keepdims=True) + eps),
     }
     wrong = {advice: gain * x_hat + bias for advice, x_hat in x_hats.items()}
-    return wrong | {"The gain and the bias are missing.": c / np.sqrt(v + eps)}
+    return wrong | {"The gain and the bias are missing.": c / np.sqrt(var + eps)}
 
 
 @layer_norm.stage("the forward pass")

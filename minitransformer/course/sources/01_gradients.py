@@ -390,7 +390,8 @@ assert np.allclose(dy @ J, [16, 12]) and dy @ rectangle(sides) == 78
 x = np.arange(1.0, 6.0)
 examples = {"square: x ** 2": np.square, "reverse: x[::-1]": np.flip, "running total": np.cumsum}
 jacobians = {name: measure_jacobian(f, x).round(6) for name, f in examples.items()}
-plots.heatmaps(jacobians, ["y₀", "y₁", "y₂", "y₃", "y₄"], ["x₀", "x₁", "x₂", "x₃", "x₄"])
+outputs, inputs = ["y₀", "y₁", "y₂", "y₃", "y₄"], ["x₀", "x₁", "x₂", "x₃", "x₄"]
+plots.heatmaps(jacobians, outputs, inputs, shared_scale=True)
 
 # %% tags=["claim"]
 dy = np.random.default_rng(SEED).normal(size=5)
@@ -594,7 +595,7 @@ with warnings.catch_warnings():
 # This op turns positive numbers into shares that add up to 1, such as $(1, 3, 4)$ into
 # $(\frac18, \frac38, \frac48)$:
 #
-# $$ y_i = \frac{x_i}{\sum_k x_k} $$
+# $$ y_i = \frac{x_i}{\sum_j x_j} $$
 #
 # Derive its backward pass. This time the Jacobian has no zeros, and still you need not build it.
 # Keep your working: a close relative of this op lies at the heart of the Transformer.

@@ -107,7 +107,7 @@ def draw(gradients=None, **named):
         label = f"{name} = {type(value.op).__name__}" if value.op else name
         detail = f"{value.data:g}" + (f"\nd{name} = {gradients[value]:g}" if gradients else "")
         boxes.append(plots.GraphNode(label, detail, "op" if value.op else "leaf"))
-    arrows = [(values.index(p), i) for i, value in enumerate(values) for p in value.parents]
+    arrows = [(values.index(each), i) for i, value in enumerate(values) for each in value.parents]
     return plots.graph(boxes, arrows)
 
 

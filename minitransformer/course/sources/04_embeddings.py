@@ -17,12 +17,14 @@
 # **Time:** about 75 minutes, with pencil and paper.
 
 # %% tags=["setup"]
-import matplotlib.pyplot as plt
 import numpy as np
+from IPython.display import display
+from matplotlib.patches import Circle
 
 import minitransformer as mt
 from minitransformer import course, nn, optim, plots
 from minitransformer.nn import functional as F
+from minitransformer.plots import style
 
 SEED = 0
 np.set_printoptions(precision=3, suppress=True)
@@ -53,11 +55,11 @@ print(ids)
 # %% [markdown] tags=["slide"]
 # An id is a name, like the number on a football shirt. Arithmetic on it means nothing. So we give
 # each token $D$ numbers of its own, called its **embedding**, and let training choose them. They
-# are the rows of a table $E$, shaped $(V, D)$. If token $n$ of the text has the id $t_n$, then
+# are the rows of a table $E$, shaped $(V, D)$. If word $n$ of the text has the id $w_n$, then
 #
-# $$ y_{nc} = E_{t_n, c} \qquad (1) $$
+# $$ y_{nc} = E_{w_n, c} \qquad (1) $$
 #
-# for each column $c$. In words: **row $n$ of the output is a copy of row $t_n$ of the table.**
+# for each column $c$. In words: **row $n$ of the output is a copy of row $w_n$ of the table.**
 
 # %% [markdown]
 # NumPy does this when you index one array with another. Here are three words of width 2, and a text
@@ -74,7 +76,8 @@ plots.heatmaps(
         "table": table,
         "one_hot @ table": one_hot @ table,
         "table[ids]": table[ids],
-    }
+    },
+    shared_scale=True,
 )
 
 # %% tags=["claim"]
@@ -95,7 +98,7 @@ assert np.array_equal(one_hot @ table, table[ids])
 # Ask **where an entry of the table was used**. Row $w$ was copied to every place where word $w$
 # occurs, and a copy has slope 1. The chain rule adds up what comes back from each use:
 #
-# $$ dE_{wc} = \sum_{n \,:\, t_n = w} dy_{nc} \qquad (2) $$
+# $$ dE_{wc} = \sum_{n \,:\, w_n = w} dy_{nc} \qquad (2) $$
 #
 # The forward pass *gathers* rows. The backward pass sends them home and adds up those that meet,
 # which is called a **scatter-add**.
@@ -246,7 +249,8 @@ def cosines(rows):
 
 for word in ["dog", "zebra"]:
     print(f"{word} moved by {np.linalg.norm((after - before)[words.index(word)]):.2f}")
-plots.heatmaps({"before": cosines(before[:6]), "after": cosines(after[:6])}, words[:6], words[:6])
+panels = {"before": cosines(before[:6]), "after": cosines(after[:6])}
+plots.heatmaps(panels, words[:6], words[:6], shared_scale=True)
 
 # %% tags=["claim"]
 alike = cosines(after[:6])
@@ -268,9 +272,9 @@ assert np.array_equal(after[-1], before[-1])
 # *dog bites man* and *man bites dog* look up the same three rows. The rows come in another order,
 # but a Transformer treats all rows alike, and gathers from them by taking weighted sums. A sum does
 # not care about order. So **each vector must itself say where it stands**. We will add to it a
-# second vector, which depends only on its position $p = 0, 1, 2, \ldots$
+# second vector, which depends only on its position $t = 0, 1, 2, \ldots$
 #
-# Which vector? Adding $p$ itself would drown the word by position 100. Adding $p$ divided by the
+# Which vector? Adding $t$ itself would drown the word by position 100. Adding $t$ divided by the
 # sentence's length stays small, but then "the next word" is a different step in every sentence.
 #
 # A clock has the same problem, and solves it with **several hands**. The fast hand tells
@@ -283,10 +287,10 @@ assert np.array_equal(after[-1], before[-1])
 #
 # $$ \omega_i = 10000^{-2i / D} \qquad i = 0, 1, 2, \ldots \qquad (3) $$
 #
-# At position $p$ it has turned through the angle $p \, \omega_i$. We write down where its tip is,
+# At position $t$ it has turned through the angle $t \, \omega_i$. We write down where its tip is,
 # which takes two columns:
 #
-# $$ P_{p, \, 2i} = \sin(p \, \omega_i) \qquad P_{p, \, 2i + 1} = \cos(p \, \omega_i) \qquad (4) $$
+# $$ P_{t, \, 2i} = \sin(t \, \omega_i) \qquad P_{t, \, 2i + 1} = \cos(t \, \omega_i) \qquad (4) $$
 
 # %% [markdown]
 # ### On paper
@@ -294,7 +298,7 @@ assert np.array_equal(after[-1], before[-1])
 # With $D = 4$ there are two hands, with the **frequencies** $\omega_0 = 1$ and
 # $\omega_1 = 10000^{-1/2} = 0.01$.
 #
-# | position | sin p | cos p | sin 0.01p | cos 0.01p |
+# | position | sin t | cos t | sin 0.01t | cos 0.01t |
 # |---|---|---|---|---|
 # | 0 | 0 | 1 | 0 | 1 |
 # | 1 | 0.84 | 0.54 | 0.01 | 1.00 |
@@ -305,15 +309,16 @@ assert np.array_equal(after[-1], before[-1])
 
 # %% tags=["slide"]
 P = F.sinusoidal_positions(151, 4)  # the library's table, with a row for each position
-_, dials = plt.subplots(1, 6, figsize=(10, 2))
-for dial, p in zip(dials, [0, 1, 2, 3, 44, 150], strict=True):
-    dial.add_patch(plt.Circle((0, 0), 1, fill=False, color="grey"))
-    dial.plot([0, P[p, 2]], [0, P[p, 3]], linewidth=6, label="slow hand: columns 2 and 3")
-    dial.plot([0, P[p, 0]], [0, P[p, 1]], linewidth=2, label="fast hand: columns 0 and 1")
-    dial.set(title=f"position {p}", aspect="equal", xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
+figure = style.new_figure(9, 1.9, constrained=True)
+dials = figure.subplots(1, 6)
+for dial, t in zip(dials, [0, 1, 2, 3, 44, 150], strict=True):
+    dial.add_patch(Circle((0, 0), 1, fill=False, color="grey"))
+    dial.plot([0, P[t, 2]], [0, P[t, 3]], linewidth=6, label="slow hand: columns 2 and 3")
+    dial.plot([0, P[t, 0]], [0, P[t, 1]], linewidth=2, label="fast hand: columns 0 and 1")
+    dial.set(title=f"position {t}", aspect="equal", xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
     dial.axis("off")
-dials[0].legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=2, frameon=False)
-plt.show()
+figure.legend(handles=dial.lines, loc="outside lower center", ncols=2, frameon=False)
+display(figure)
 
 # %% tags=["claim"]
 assert np.allclose(P[1:3], [[0.84, 0.54, 0.01, 1], [0.91, -0.42, 0.02, 1]], atol=0.005)
@@ -369,9 +374,9 @@ plots.positions(P)
 # %% [markdown] tags=["slide"]
 # ### Adding the two together
 #
-# For a word with embedding $x$ at position $p$, the model reads
+# For a word with embedding $x$ at position $t$, the model reads
 #
-# $$ y_c = \sqrt D \, x_c + P_{pc} \qquad (5) $$
+# $$ y_c = \sqrt D \, x_c + P_{tc} \qquad (5) $$
 #
 # The factor makes it a fair contest. The library's embeddings start as rows of length about 1, so
 # their entries are about $1 / \sqrt D$. That is $0.04$ at the paper's width, and would be a whisper
@@ -426,7 +431,7 @@ course.check("positional_encoding", MyPositionalEncoding)
 # for "word 17" than for "the word before this one". It would help if **one** linear layer could
 # turn every position's vector into that of its neighbour.
 #
-# So we look for a matrix $M$ with $P_p \, M = P_{p+1}$. We fit it by least squares to the first 100
+# So we look for a matrix $M$ with $P_t \, M = P_{t+1}$. We fit it by least squares to the first 100
 # positions, and try it on 100 more that it has not seen. We do the same for a table of random rows.
 #
 # **Predict, then run.** For each table, will the error on the new positions be about as large as
@@ -439,7 +444,7 @@ tables = {
 }
 matrices, errors = {}, {}
 for name, rows in tables.items():
-    M, *_ = np.linalg.lstsq(rows[:100], rows[1:101])  # brings rows[p] @ M nearest to rows[p + 1]
+    M, *_ = np.linalg.lstsq(rows[:100], rows[1:101])  # brings rows[t] @ M nearest to rows[t + 1]
     matrices[f"M for {name}"] = M.round(3)
     errors[name] = np.abs(rows[100:200] @ M - rows[101:]).mean()
     print(f"{name:12} entries {np.abs(rows).mean():.3f}   error {errors[name]:.6f}")
@@ -452,45 +457,46 @@ assert np.allclose(matrices["M for sinusoids"][:2, :2], [[0.54, -0.84], [0.84, 0
 
 # %% [markdown] tags=["answer"]
 # For random rows the error is as large as the entries: $M$ has found nothing. For the sinusoids it
-# is zero. And that $M$ has a pattern: one 2 × 2 block for each hand, and zeros elsewhere. The first
-# block is made of $0.54$ and $0.84$, which you met on paper as $\cos 1$ and $\sin 1$.
+# is zero. And that $M$ has a pattern: one 2 × 2 square for each hand, and zeros elsewhere. The
+# first is made of $0.54$ and $0.84$, which you met on paper as $\cos 1$ and $\sin 1$.
 
 # %% [markdown] tags=["slide"]
 # Think of the clock. Whatever the time is, "five minutes later" turns each hand by a fixed angle.
-# For one hand, $k$ positions later, the addition formulas say
+# For one hand, $m$ positions later, the addition formulas say
 #
 # $$
 # \begin{aligned}
-# \sin(p\omega + k\omega) &= \sin p\omega \cdot \cos k\omega + \cos p\omega \cdot \sin k\omega \\
-# \cos(p\omega + k\omega) &= \cos p\omega \cdot \cos k\omega - \sin p\omega \cdot \sin k\omega
+# \sin(t\omega + m\omega) &= \sin t\omega \cdot \cos m\omega + \cos t\omega \cdot \sin m\omega \\
+# \cos(t\omega + m\omega) &= \cos t\omega \cdot \cos m\omega - \sin t\omega \cdot \sin m\omega
 # \end{aligned} \qquad (6)
 # $$
 #
 # The new sine and cosine are weighted sums of the old ones, and **the weights do not depend on
-# $p$**. That is a rotation, and it is the same one everywhere in the sentence.
+# $t$**. That is a rotation, and it is the same one everywhere in the sentence.
 
 # %% [markdown]
 # It also explains the stripes in the picture of the dot products. Two hands of length 1, at an
-# angle $k\omega$ to each other, have the dot product $\cos k\omega$. Add that up over the hands:
+# angle $m\omega$ to each other, have the dot product $\cos m\omega$. Over all the hands,
 #
-# $$ P_p \cdot P_{p+k} = \sum_i \cos k\omega_i $$
+# $$ P_t \cdot P_{t+m} = \sum_i \cos m\omega_i $$
 #
-# There is no $p$ on the right. The dot product of two positions depends only on how far apart they
+# There is no $t$ on the right. The dot product of two positions depends only on how far apart they
 # are, so each diagonal of that picture has a single colour.
 
 # %% tags=["claim"]
-for k in range(50):
-    assert np.allclose((P @ P.T).diagonal(k), np.cos(k * hands(32)[0]).sum())
+for shift in range(50):
+    assert np.allclose((P @ P.T).diagonal(shift), np.cos(shift * hands(32)[0]).sum())
 
 # %% [markdown]
 # ### Exercise 4 (optional): build the shift
 #
-# Least squares found $M$ for $k = 1$. Use (6) to write it down for any $k$, with no fitting.
+# Least squares found $M$ for $m = 1$. Use (6) to write it down for any $m$, with no fitting. The
+# argument `k` is our $m$, and has nothing to do with the keys of lesson 5.
 
 
 # %% tags=["exercise"]
 def shift_matrix(frequencies, k):
-    """Return M (D, D), with P[p] @ M equal to P[p + k]. D is twice len(frequencies)."""
+    """Return M (D, D), with P[t] @ M equal to P[t + k]. D is twice len(frequencies)."""
     # BEGIN SOLUTION
     M = np.zeros((2 * len(frequencies), 2 * len(frequencies)))
     for i, frequency in enumerate(frequencies):
@@ -509,10 +515,10 @@ course.check("shift_matrix", shift_matrix)
 # The sinusoids are constants, so your op owed them nothing. But we could let training choose $P$,
 # as it chooses $E$. What would its gradient be?
 #
-# Ask where $P_{pc}$ was used. By (5) it was added, with slope 1, at position $p$ of every sentence
+# Ask where $P_{tc}$ was used. By (5) it was added, with slope 1, at position $t$ of every sentence
 # $b$ in the batch. So
 #
-# $$ dP_{pc} = \sum_b dy_{bpc} \qquad (7) $$
+# $$ dP_{tc} = \sum_b dy_{btc} \qquad (7) $$
 #
 # This is lesson 2's rule: what is broadcast going forward is summed going back. Here is the
 # gradient of a learned table with 8 rows, after a batch of sentences of 5 tokens.
@@ -523,7 +529,7 @@ learned = nn.Parameter(rng.normal(size=(8, 6)))
 x, dy = rng.normal(size=(2, 3, 5, 6))  # each is (B, T, D)
 
 F.learned_positions(x, learned).backward(dy)
-plots.heatmap(learned.grad, [f"position {p}" for p in range(8)], title="dP")
+plots.heatmap(learned.grad, [f"position {t}" for t in range(8)], title="dP")
 
 # %% tags=["claim"]
 assert np.allclose(learned.grad[:5], dy.sum(axis=0)) and not learned.grad[5:].any()
@@ -569,11 +575,11 @@ course.check("learned_clock", LearnedClock)
 # - The backward pass of a lookup is a scatter-add, and `+=` with an array of ids is not one.
 # - A position is written as the hands of a clock, with wavelengths from $2\pi$ to
 #   $10000 \cdot 2\pi$.
-# - Moving $k$ places on is the same rotation at every position.
+# - Moving $m$ places on is the same rotation at every position.
 #
 # **In the paper:** sections 3.4 and 3.5 of
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762), and row (E) of table 3 for the
-# learned table. It writes $d_\text{model}$ for our $D$.
+# learned table. It writes $d_\text{model}$ for our $D$, and $pos$ for our $t$.
 #
 # **In the library:** `minitransformer/ops/embedding.py` and `minitransformer/ops/positions.py` are
 # the ops that you have just written. `docs/derivations/embedding.md` and

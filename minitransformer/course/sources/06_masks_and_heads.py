@@ -163,7 +163,7 @@ alone = F.attention(x[:3], x[:3], x[:3]).data
 masks = {"no mask": None, "rows masked": real[:, None], "columns masked": real[None, :]}
 maps, changes = {}, {}
 for name, mask in masks.items():
-    with F.record_attention() as recorded:  # collects the weights of each attention in the block
+    with F.record_attention() as recorded:  # collects the weights of each attention inside it
         y = F.attention(x, x, x, mask).data
     maps[name], changes[name] = recorded[0].data, np.abs(y[:3] - alone).max()
     print(f"{name:15} the real words' answers change by up to {changes[name]:.3f}")
@@ -264,7 +264,7 @@ plots.heatmaps(in_the_model, rows=english, columns=english)
 # back**, and also those from **two places back**. The loss is the mean squared error, so always
 # answering 0 would score about 1.
 #
-# We use the library's layer, which you will write in a moment, with a width of 16.
+# We use the library's multi-head attention, which you will write in a moment, with a width of 16.
 #
 # **Predict, then run.** One head of width 16 has as many weights as two heads of width 8. Where
 # will its loss end up: near 0, near 0.5, or near 1?
@@ -272,23 +272,23 @@ plots.heatmaps(in_the_model, rows=english, columns=english)
 
 # %% tags=["slide"]
 def train(heads, steps=200):
-    """Return the layer, its loss at each step, and its last batch."""
+    """Return the attention, its loss at each step, and its last batch."""
     rng = np.random.default_rng(SEED)
     with mt.seeded(SEED):
-        layer = nn.MultiHeadAttention(16, heads)
-    optimizer, losses = optim.SGD(layer.parameters(), lr=1.0), []
+        attention = nn.MultiHeadAttention(16, heads)
+    optimizer, losses = optim.SGD(attention.parameters(), lr=1.0), []
     places = np.broadcast_to(2 * np.eye(6, 12), (32, 6, 12))
     for _ in range(steps):
         numbers = rng.normal(size=(32, 6, 4))
         x = np.concatenate([numbers, places], axis=-1)  # (B, T, 16)
         wanted = np.concatenate([numbers[:, 1:-1], numbers[:, :-2]], axis=-1)  # for t = 2 to 5
-        y = layer(x, x)[:, 2:, :8]
+        y = attention(x, x)[:, 2:, :8]
         loss = ((y - wanted) ** 2).mean()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
-    return layer, losses, x
+    return attention, losses, x
 
 
 one_head, one_losses, _ = train(heads=1)
@@ -296,8 +296,8 @@ two_heads, two_losses, x = train(heads=2)
 plots.lines({"one head": one_losses, "two heads": two_losses}, "step", "loss")
 
 # %% tags=["claim"]
-assert sum(p.data.size for p in one_head.parameters()) == sum(
-    p.data.size for p in two_heads.parameters()
+assert sum(each.data.size for each in one_head.parameters()) == sum(
+    each.data.size for each in two_heads.parameters()
 )
 assert 0.45 < np.mean(one_losses[-20:]) < 0.55 and np.mean(two_losses[-20:]) < 0.02
 
@@ -401,12 +401,12 @@ class SplitHeads(mt.Op):
 course.check("split_heads", SplitHeads)
 
 # %% [markdown] tags=["predict", "slide"]
-# What would the wrong reshape do to a model? We break the library's layer in two ways: in its split
-# alone, and in both its split and its merge. Then we give each layer a causal mask, and ask the
+# What would the wrong reshape do to a model? We break the library's attention in two ways: in its
+# split alone, and in both its split and its merge. Then we give each a causal mask, and ask the
 # gradients who can see whom. If output $t$ has any gradient with respect to input $j$, then it
 # depends on it. (`mt.grad(y, [x])` returns the gradient that `y.backward()` would put in `x.grad`.)
 #
-# **Predict, then run.** Will the broken layers raise an error? Will they fail the gradient check?
+# **Predict, then run.** Will the broken ones raise an error? Will they fail the gradient check?
 # Will the mask still hide the future?
 
 
@@ -426,17 +426,18 @@ x = mt.Tensor(rng.normal(size=(1, 6, 4)), requires_grad=True)
 _, causal = course.yours_or_ours("make_masks")(np.array([[END]]), 6)
 
 
-def who_sees_whom(layer):
+def who_sees_whom(attention):
     """(T, T): True where output t depends on input j."""
-    gradients = [mt.grad(layer(x, x, causal)[0, t].sum(), [x])[0] for t in range(6)]
+    gradients = [mt.grad(attention(x, x, causal)[0, t].sum(), [x])[0] for t in range(6)]
     return np.abs(np.concatenate(gradients)).sum(axis=-1) > 0
 
 
 sees, outcomes = {}, {}
 for kind in [nn.MultiHeadAttention, WrongSplit, WrongSplitAndMerge]:
     with mt.seeded(SEED):
-        layer, name = kind(4, heads=2), kind.__name__
-    sees[name], outcomes[name] = who_sees_whom(layer), mt.gradcheck(layer, x, x, causal).outcome
+        attention, name = kind(4, heads=2), kind.__name__
+    sees[name] = who_sees_whom(attention)
+    outcomes[name] = mt.gradcheck(attention, x, x, causal).outcome
     print(f"{name:20} gradient check: {outcomes[name]}")
 plots.heatmaps(sees, [f"output {t}" for t in range(6)], [f"input {j}" for j in range(6)])
 
@@ -460,8 +461,8 @@ assert not both[~causal].any() and not both[3:, :3].any()
 # %% [markdown] tags=["slide"]
 # ## 6. Multi-head attention
 #
-# Now we have all the parts. The queries come from $x$. The keys and values come from a **context**
-# $u$, which is $x$ itself in self-attention, and the source when the target looks at the source.
+# Now we have all the parts. As in lesson 5, the queries come from $x$. The keys and values come
+# from a **context** $u$, which is $x$ itself in self-attention, and the source in cross-attention.
 #
 # | step | what happens | shape |
 # |---|---|---|
@@ -482,9 +483,9 @@ assert not both[~causal].any() and not both[3:, :3].any()
 # **The keys need no bias.** A bias $b$ on every key adds the same number, $q_t \cdot b$, to every
 # score in row $t$. Softmax ignores that, so the bias could never learn anything.
 #
-# ### Exercise 4 (core): the whole layer
+# ### Exercise 4 (core): the whole module
 #
-# This is a module, as in lesson 4: it keeps its layers on `self`, and its `forward` works on
+# This is a module, as in lesson 4: it keeps its linear layers on `self`, and its `forward` works on
 # tensors. Tensors have `reshape` and `swapaxes` just as arrays do, and the engine supplies the
 # backward pass. Use `F.attention(q, k, v, mask)`, which in lesson 10 will run your own op.
 #
@@ -528,11 +529,12 @@ course.check("multi_head_attention", MyMultiHeadAttention)
 
 # %%
 with mt.seeded(SEED):
-    layer = course.yours_or_ours("multi_head_attention")(4, 2)
+    attention = course.yours_or_ours("multi_head_attention")(4, 2)
 
-at_once = layer(x, x, causal).data[0]
-one_by_one = np.array([layer(x[:, t : t + 1], x[:, : t + 1]).data[0, 0] for t in range(6)])
-plots.heatmaps({"all at once": at_once, "one by one": one_by_one}, [f"t = {t}" for t in range(6)])
+at_once = attention(x, x, causal).data[0]
+one_by_one = np.array([attention(x[:, t : t + 1], x[:, : t + 1]).data[0, 0] for t in range(6)])
+panels = {"all at once": at_once, "one by one": one_by_one}
+plots.heatmaps(panels, [f"t = {t}" for t in range(6)], shared_scale=True)
 
 # %% tags=["claim"]
 assert np.allclose(at_once, one_by_one)
@@ -579,10 +581,10 @@ course.check("share_keys", ShareKeys)
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762). The shift is the "shifted right" of
 # its figure 1. It writes $h$ for our $H$, and leaves the biases out of its formulas.
 #
-# **In the library:** `minitransformer/nn/attention.py` is the layer that you have just written, and
+# **In the library:** `minitransformer/nn/attention.py` is the module that you have written, and
 # `docs/derivations/multi-head.md` does its backward pass by hand. The masks are in
 # `minitransformer/models/masks.py`, and the shift is in
 # `minitransformer/models/encoder_decoder.py`.
 #
-# **Next:** one attention layer is not much of a model. Lesson 7 adds what it takes to stack dozens
-# of layers, and still get a gradient to the bottom.
+# **Next:** one attention is not much of a model. Lesson 7 adds what it takes to stack dozens of
+# sublayers, and still get a gradient to the bottom.

@@ -5,12 +5,12 @@
 #
 # The paper's model has thirty sublayers. A sentence has to get up through them, and a gradient has
 # to get all the way back down. If each passes on 60% of what it is given, thirty pass on two parts
-# in ten million. **How do you stack many layers, and still hear the bottom one?**
+# in ten million. **How do you stack many sublayers, and still hear the bottom one?**
 #
 # **You need:** linear layers and ReLU (lesson 3), modules (lesson 4), and the habit of asking where
 # each entry was used (lesson 5). You need no earlier code.
 #
-# **You will learn:** the feed-forward layer; residual connections; layer norm, which has the
+# **You will learn:** the feed-forward network; residual connections; layer norm, which has the
 # hardest backward pass of the course; dropout; and why it matters where the norm goes.
 #
 # **Time:** about 75 minutes, with pencil and paper. Section 4 deserves a third of it. If time runs
@@ -28,8 +28,9 @@ np.set_printoptions(precision=3, suppress=True)
 course.keep_work_in("my_work")  # exercises that pass are saved here; use one folder for all lessons
 
 # %% [markdown]
-# A **sublayer** is an attention box or a feed-forward box. With the "add & norm" that follows it,
-# it makes a **block**. Today you write the coloured boxes.
+# A **sublayer** is an attention or a feed-forward network. With the "add & norm" that follows it,
+# it makes a **block**, and that is all that *block* means in this course. In lesson 8, two or three
+# blocks make a layer of the encoder or the decoder. Today you write the coloured boxes.
 
 # %% tags=["slide"]
 plots.model_diagram(lit=["feed_forward", "add_norm"])
@@ -57,7 +58,7 @@ plots.model_diagram(lit=["feed_forward", "add_norm"])
 # Try all four cases. Each hidden unit watches for one pattern, and is silent otherwise. The second
 # layer says what to write when it fires. Without the ReLU, the sum would always be 0.
 #
-# ### Exercise 1 (core): the feed-forward layer
+# ### Exercise 1 (core): the feed-forward network
 #
 # Write it as a module, from `nn.Linear(inputs, outputs)` and `F.relu`. Name the two layers `expand`
 # and `contract`, so that saved weights fit. A linear layer acts on the last axis only, so you need
@@ -98,7 +99,7 @@ course.check("feed_forward", MyFeedForward)
 # However little gets through $f$, the first term is $dy$ itself, untouched.
 
 # %% [markdown] tags=["predict"]
-# We will stack 24 fresh feed-forward layers in each way, send a gradient of size 1 in at the top,
+# We will stack 24 fresh feed-forward networks in each way, send a gradient of size 1 in at the top,
 # and measure it at each level. By *size* we mean the standard deviation of the entries, which
 # is their typical distance from their mean. Its square is the variance.
 #
@@ -109,14 +110,14 @@ course.check("feed_forward", MyFeedForward)
 FeedForward = course.yours_or_ours("feed_forward")
 
 
-def measure(block, depth=24, last=lambda x: x):
-    """Stack `block(x, f)` for fresh sublayers f. Return lists of sizes, from the bottom up."""
+def measure(join, depth=24, last=lambda x: x):
+    """Stack `join(x, f)` for fresh sublayers f. Return lists of sizes, from the bottom up."""
     rng = np.random.default_rng(SEED)
     levels = [mt.Tensor(rng.normal(size=(64, 32)), requires_grad=True)]  # 64 words, and D = 32
     with mt.seeded(SEED):
         sublayers = [FeedForward(32, 128) for _ in range(depth)]
     for f in sublayers:
-        levels.append(block(levels[-1], f))
+        levels.append(join(levels[-1], f))
     weights = [f.contract.weight for f in sublayers]
     gradients = mt.grad(last(levels[-1]), levels + weights, rng.normal(size=(64, 32)))
     return {
@@ -141,12 +142,12 @@ for what, place in [("gradients", 0), ("vectors", -1)]:
 
 # %% [markdown] tags=["answer"]
 # About a millionth without residuals, and nearest to 30 with them. The lines are straight on a log
-# scale, since each layer multiplies by much the same factor.
+# scale, since each sublayer multiplies by much the same factor.
 #
-# A fresh layer here passes on about 0.57 of what it is given, and $0.57^{24}$ is a millionth.
+# A fresh sublayer here passes on about 0.57 of what it is given, and $0.57^{24}$ is a millionth.
 # Larger starting weights would raise the factor, but anything other than 1 is ruinous in the end.
 #
-# With the residual nothing is lost, but each layer piles more on top. The variances of unrelated
+# With the residual nothing is lost, but each sublayer piles more on top. The variances of unrelated
 # terms add, so the factor is $\sqrt{1 + 0.57^2} = 1.15$. The vectors grow in the same way going up.
 # Lesson 5 showed what large vectors do to a softmax, so we need something to hold their size.
 
@@ -158,9 +159,9 @@ for what, place in [("gradients", 0), ("vectors", -1)]:
 #
 # $$
 # \begin{aligned}
-# c_i &= x_i - \frac{1}{D} \sum_k x_k && \text{centre it} && (1) \\
-# v &= \frac{1}{D} \sum_k c_k^2 && \text{its variance} && (2) \\
-# r &= (v + \epsilon)^{-1/2} && \text{one over its size} && (3) \\
+# c_i &= x_i - \frac{1}{D} \sum_j x_j && \text{centre it} && (1) \\
+# \mathrm{var} &= \frac{1}{D} \sum_j c_j^2 && \text{its variance} && (2) \\
+# r &= (\mathrm{var} + \epsilon)^{-1/2} && \text{one over its size} && (3) \\
 # \hat x_i &= c_i \, r && \text{rescale it} && (4) \\
 # y_i &= g_i \, \hat x_i + b_i && \text{gain and bias} && (5)
 # \end{aligned}
@@ -176,8 +177,8 @@ for what, place in [("gradients", 0), ("vectors", -1)]:
 #
 # ### On paper
 #
-# Take $x = (1, 1, 5, 5)$ and $\epsilon = 0$. The mean is 3, so $c = (-2, -2, 2, 2)$. Then $v = 4$,
-# $r = 0.5$ and $\hat x = (-1, -1, 1, 1)$.
+# Take $x = (1, 1, 5, 5)$ and $\epsilon = 0$. The mean is 3, so $c = (-2, -2, 2, 2)$. Then
+# $\mathrm{var} = 4$, $r = 0.5$ and $\hat x = (-1, -1, 1, 1)$.
 #
 # **Your turn.** Do the same for $x + 10$, and for $3x$. Then run the cell, whose last row nudges
 # just one entry of $x$.
@@ -186,7 +187,7 @@ for what, place in [("gradients", 0), ("vectors", -1)]:
 x = np.array([1.0, 1, 5, 5])
 rows = np.array([x, x + 10, 3 * x, x + np.array([1, 0, 0, 0])])
 x_hat = F.layer_norm(rows, np.ones(4), np.zeros(4), eps=0).data
-plots.heatmaps({"in": rows, "out": x_hat}, ["x", "x + 10", "3x", "x, nudged"])
+plots.heatmaps({"in": rows, "out": x_hat}, ["x", "x + 10", "3x", "x, nudged"], shared_scale=True)
 
 # %% tags=["claim"]
 assert np.allclose(x_hat[:3], [-1, -1, 1, 1]) and (np.abs(x_hat[3] - x_hat[0]) > 0.01).all()
@@ -203,7 +204,7 @@ assert np.allclose(x_hat[:3], [-1, -1, 1, 1]) and (np.abs(x_hat[3] - x_hat[0]) >
 # forward, two gradients add going back.
 
 # %% tags=["slide"]
-boxes = ["x", "mean", "c", "v", "r", "x_hat", "y"]
+boxes = ["x", "mean", "c", "var", "r", "x_hat", "y"]
 arrows = [(0, 1), (0, 2), (1, 2), (2, 3), (3, 4), (2, 5), (4, 5), (5, 6)]
 plots.graph([plots.GraphNode(box) for box in boxes], arrows)
 
@@ -218,15 +219,15 @@ plots.graph([plots.GraphNode(box) for box in boxes], arrows)
 #
 # **Back through (4) and (3), to the variance.** The one number $r$ is used in every entry of the
 # row, with slope $c_i$. And by the power rule, the slope of (3) is
-# $-\frac{1}{2} (v + \epsilon)^{-3/2}$, which is $-\frac{1}{2} r^3$. So
+# $-\frac{1}{2} (\mathrm{var} + \epsilon)^{-3/2}$, which is $-\frac{1}{2} r^3$. So
 #
-# $$ dr = \sum_i d\hat x_i \, c_i \qquad dv = -\frac{1}{2} r^3 \, dr \qquad (7) $$
+# $$ dr = \sum_i d\hat x_i \, c_i \qquad d\mathrm{var} = -\frac{1}{2} r^3 \, dr \qquad (7) $$
 
 # %% [markdown] tags=["slide"]
 # **Back to the centred row.** The entry $c_j$ is used twice: in (4) with slope $r$, and in (2) with
 # slope $2 c_j / D$.
 #
-# $$ dc_j = d\hat x_j \, r + dv \, \frac{2 c_j}{D} \qquad (8) $$
+# $$ dc_j = d\hat x_j \, r + d\mathrm{var} \, \frac{2 c_j}{D} \qquad (8) $$
 #
 # **Back through (1).** The entry $x_j$ is used in $c_j$ with slope 1. Through the mean, it is also
 # used in *every* $c_i$, with slope $-1 / D$.
@@ -240,7 +241,7 @@ plots.graph([plots.GraphNode(box) for box in boxes], arrows)
 #
 # Keep $c = (-2, -2, 2, 2)$ and $r = 0.5$, and say that $d\hat x = (4, 0, 0, 0)$.
 #
-# - By (7), $dr = -8$, and $dv = -0.5 \cdot 0.125 \cdot (-8) = 0.5$.
+# - By (7), $dr = -8$, and $d\mathrm{var} = -0.5 \cdot 0.125 \cdot (-8) = 0.5$.
 # - By (8), $dc = (2, 0, 0, 0) + 0.25 \, c = (1.5, -0.5, 0.5, 0.5)$.
 # - Its mean is $0.5$. So by (9), $dx = (1, -1, 0, 0)$.
 #
@@ -255,19 +256,20 @@ assert np.allclose(row.grad, [1, -1, 0, 0])
 # ### Exercise 2 (core): step by step
 #
 # Write (7), (8) and (9) for $N$ rows at once. Every sum runs along a row, and `keepdims=True` keeps
-# it as a column that broadcasts. The check goes in the order `dv`, `dc`, `dx`, so return `None` for
-# those that you have not reached.
+# it as a column that broadcasts. The check goes in the order `dvar`, `dc`, `dx`, so return `None`
+# for those that you have not reached. (It shortens `dvar` to `dv`, which here has nothing to do
+# with attention's values.)
 
 
 # %% tags=["exercise"]
 def back_through_norm(c, r, dx_hat):
-    """c and dx_hat are (N, D), and r is (N, 1). Return dv (N, 1), dc (N, D) and dx (N, D)."""
+    """c and dx_hat are (N, D), and r is (N, 1). Return dvar (N, 1), dc (N, D) and dx (N, D)."""
     # BEGIN SOLUTION
     dr = (dx_hat * c).sum(axis=-1, keepdims=True)  # (7)
-    dv = -0.5 * r**3 * dr  # (7)
-    dc = dx_hat * r + dv * 2 * c / c.shape[-1]  # (8)
+    dvar = -0.5 * r**3 * dr  # (7)
+    dc = dx_hat * r + dvar * 2 * c / c.shape[-1]  # (8)
     dx = dc - dc.mean(axis=-1, keepdims=True)  # (9)
-    return dv, dc, dx
+    return dvar, dc, dx
     # END SOLUTION
 
 
@@ -320,8 +322,8 @@ class MyLayerNorm(mt.Op):
         """x is (..., D); gain and bias are (D,). Return y. Save what backward needs on self."""
         # BEGIN SOLUTION
         c = x - x.mean(axis=-1, keepdims=True)  # (1)
-        v = (c * c).mean(axis=-1, keepdims=True)  # (2)
-        self.r = 1 / np.sqrt(v + eps)  # (3)
+        var = (c * c).mean(axis=-1, keepdims=True)  # (2)
+        self.r = 1 / np.sqrt(var + eps)  # (3)
         self.x_hat, self.gain = c * self.r, gain  # (4)
         return gain * self.x_hat + bias  # (5)
         # END SOLUTION
@@ -346,17 +348,17 @@ course.check("layer_norm", MyLayerNorm)
 # ## 5. Dropout: do not lean on any one number
 #
 # A large model can learn its training sentences by heart, through fragile coincidences among its
-# columns. **Dropout** makes those unreliable. At each step of training it sets a random share $p$
-# of the entries to 0, so whatever matters has to be said in more than one way. The paper takes
-# $p = 0.1$.
+# columns. **Dropout** makes those unreliable. At each step of training it sets a random share of
+# the entries to 0, so whatever matters has to be said in more than one way. That share is the
+# **rate**, and the paper takes 0.1.
 #
 # $$
-# y_i = x_i \, m_i \qquad m_i = \begin{cases} 0 & \text{with probability } p \cr
-# 1 / (1 - p) & \text{otherwise} \end{cases} \qquad (11)
+# y_i = x_i \, m_i \qquad m_i = \begin{cases} 0 & \text{with probability rate} \cr
+# 1 / (1 - \text{rate}) & \text{otherwise} \end{cases} \qquad (11)
 # $$
 #
-# The survivors are scaled up so that $m_i$ is 1 on average. With $p = 0.5$, a 3 becomes 0 or 6. So
-# when training is over, we can just leave dropout out.
+# The survivors are scaled up so that $m_i$ is 1 on average. At a rate of 0.5, a 3 becomes 0 or 6.
+# So when training is over, we can just leave dropout out.
 
 # %% [markdown]
 # A module knows whether to drop anything from its flag `self.training`. Calling `model.eval()`
@@ -366,8 +368,8 @@ course.check("layer_norm", MyLayerNorm)
 # %% tags=["slide"]
 x = np.arange(1.0, 9)
 with mt.seeded(SEED):
-    draws = F.dropout(np.tile(x, (10_000, 1)), p=0.5, training=True).data
-evaluated = F.dropout(x, p=0.5, training=False).data
+    draws = F.dropout(np.tile(x, (10_000, 1)), 0.5, training=True).data
+evaluated = F.dropout(x, 0.5, training=False).data
 
 labels = ["x", "a draw", "another", "a third", "mean of 10,000", "not training"]
 plots.heatmap(np.array([x, *draws[:3], draws.mean(axis=0).round(1), evaluated]), labels)
@@ -387,7 +389,7 @@ assert set((draws / x).ravel()) == {0, 2}
 # %% tags=["exercise"]
 class MyDropout(mt.Op):
     def forward(self, x, *, keep):
-        """keep has the shape of x, and each of its entries is 0 or 1 / (1 - p). Return y."""
+        """keep has the shape of x, and each of its entries is 0 or 1 / (1 - rate). Return y."""
         # BEGIN SOLUTION
         self.keep = keep
         return x * keep
@@ -424,15 +426,15 @@ course.check("dropout", MyDropout)
 # ### Exercise 5 (core): the residual connection
 #
 # Write both. `nn.LayerNorm(width)` is a module that holds a gain and a bias, and runs the layer
-# norm op on them. For dropout, use `F.dropout(tensor, p, training)`. In lesson 10, both will run
-# your own ops.
+# norm op on them. For dropout, use `F.dropout(tensor, rate, training)`, whose signature calls the
+# rate `p`, as PyTorch's does. In lesson 10, both will run your own ops.
 
 
 # %% tags=["exercise"]
 class MyResidual(nn.Module):
     def __init__(self, width, dropout=0.0, norm="post"):
         self.norm = nn.LayerNorm(width)
-        self.dropout = dropout  # the rate p
+        self.dropout = dropout  # the rate
         self.norm_first = norm == "pre"
 
     def forward(self, x, sublayer):
@@ -513,7 +515,7 @@ assert 1.6 < running_sum[64] / running_sum[16] < 2.2
 # Many recent models skip the centring and the bias, and divide by the row's root mean square. This
 # is **RMS norm**:
 #
-# $$ y_i = g_i \, x_i \, r \qquad r = \Big( \frac{1}{D} \sum_k x_k^2 + \epsilon \Big)^{-1/2} $$
+# $$ y_i = g_i \, x_i \, r \qquad r = \Big( \frac{1}{D} \sum_j x_j^2 + \epsilon \Big)^{-1/2} $$
 #
 # The forward pass is written for you. First guess the backward pass, from what (10) *means*: what
 # is this norm still blind to? Then derive it step by step, and see whether you were right.

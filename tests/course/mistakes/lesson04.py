@@ -34,7 +34,7 @@ MISTAKES = {
     "shift_matrix": [("[[cos, -sin], [sin, cos]]", "[[cos, sin], [-sin, cos]]", "the other way")],
     "learned_clock": [
         (" - dP[:, 1::2]", " + dP[:, 1::2]", None),
-        ("(self.positions * dangles)", "dangles", "whose slope is p"),
+        ("(self.positions * dangles)", "dangles", "whose slope is t"),
         (" - dP[:, 1::2]", " - 0 * dP[:, 1::2]", "Add up both paths"),
         ("(self.positions * dangles)", "((self.positions > 0) * dangles)", "more positions"),
     ],
