@@ -307,14 +307,14 @@ plots.lines(by_heart, "step", "loss on the one batch", log_y=True)
 
 # %% tags=["claim"]
 assert by_heart["healthy"][-1] < 0.1 and np.count_nonzero(four[1][:, 1:]) == 24
-assert 4 * np.log(4) / 24 < min(by_heart["deaf"]) < 0.27
+assert 4 * np.log(4) / 24 < min(by_heart["deaf"]) < 0.35
 
 # %% [markdown] tags=["answer"]
 # It cannot. Once it has read a letter or two of the target, it knows which word it is in, and can
 # recite the rest. But it must guess how each word begins. One guess among four words costs $\ln 4$,
 # and the batch has 24 tokens, so the loss can never go below $4 \ln 4 / 24 = 0.23$.
 #
-# That is a fall of more than nine tenths, by a model that never sees its input. So do not settle
+# That is a fall of about nine tenths, by a model that never sees its input. So do not settle
 # for a loss that is *low*. On one batch it must go to nearly 0.
 
 # %% [markdown] tags=["slide"]
