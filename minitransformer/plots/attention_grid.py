@@ -81,11 +81,12 @@ def attention(
         figure, MARGIN, 0.38, f"Rows: {query_name}. Columns: {key_name}.", size=SMALL, color=MUTED
     )
     limits = cells.colour_limits(*(p.matrix for row in rows for p in row if not p.is_gradient))
+    gradients = [p.matrix for row in rows for p in row if p.is_gradient]
+    reach = cells.colour_limits(*gradients)[1] if gradient else 1.0
     for r, row in enumerate(rows):
         for c, panel in enumerate(row):
             x, y = left + c * pitch, HEADING + r * row_pitch + CAPTION
             axes = place(figure, x, y, across, down)
-            reach = cells.colour_limits(panel.matrix)[1]
             cells.draw_cells(axes, panel.matrix, (-reach, reach) if panel.is_gradient else limits)
             size = SMALL - 1 if across < 1.3 else SMALL
             write(figure, x, y - 0.06, panel.title, size=size, va="baseline")
@@ -101,7 +102,7 @@ def attention(
     write(figure, MARGIN, bottom + 0.1, "weight", size=SMALL, color=MUTED)
     cells.draw_colour_bar(place(figure, MARGIN, bottom + 0.28, 1.5, 0.1), limits)
     if gradient:
-        write(figure, 2.0, bottom + 0.1, "gradient, each on its own scale", size=SMALL, color=MUTED)
+        write(figure, 2.0, bottom + 0.1, "gradient, all on one scale", size=SMALL, color=MUTED)
         ends = ("more lowers the loss", "more raises the loss")
         cells.draw_colour_bar(place(figure, 2.0, bottom + 0.28, 3.0, 0.1), (-1, 1), ends)
     for index, note in enumerate(notes):

@@ -111,6 +111,26 @@ def bars(
     return style.finish(figure)
 
 
+def padded_batches(ways: Mapping[str, Sequence[Sequence[int]]]) -> Figure:
+    """Draw `{title: batches}` side by side, on one scale. A batch is its sentences' lengths."""
+    figure = style.new_figure(3.4 * len(ways) + 1, 4.8, constrained=True)
+    (panels,) = figure.subplots(1, len(ways), sharex=True, sharey=True, squeeze=False)
+    for axes, (title, batches) in zip(panels, ways.items(), strict=True):
+        style.style_chart(axes, title, "cells", None)
+        top = 0
+        for batch in batches:
+            rows = top + np.arange(len(batch))
+            padding = axes.barh(rows, max(batch), color=style.ORANGE)
+            tokens = axes.barh(rows, batch, color=style.SKY)
+            top += len(batch) + 1
+        axes.set(yticks=[], ylim=(top - 1, -1))
+        axes.grid(False)
+        axes.locator_params(axis="x", integer=True)
+        axes.vlines(range(max(map(max, batches))), -1, top, color="white", linewidth=0.8)
+    style.add_legend(figure, {"token": tokens, "padding": padding}, loc="outside right upper")
+    return style.finish(figure)
+
+
 def _chart(
     series: object, example: str, xlabel: str | None, ylabel: str | None, title: str | None
 ) -> tuple[Figure, Axes]:

@@ -27,10 +27,13 @@ NO_GLYPH = "□"
 
 
 def printable(label: object, limit: int = 200) -> str:
-    """The label on one line, with control characters spelled out, cut to `limit` characters."""
+    """The label on one line, with control characters spelled out, cut to `limit` characters.
+
+    A token's ▁ becomes a dot: on a turned label, the bar would look like a letter l.
+    """
     text = "".join(
         ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char
-        for char in str(label)
+        for char in str(label).replace("▁", "·")
     )
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
