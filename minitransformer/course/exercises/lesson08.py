@@ -26,7 +26,7 @@ from minitransformer.symbols import PAD
 
 
 def draw_config(rng: Generator, **settings: Any) -> Config:
-    """Two layers in each stack. Neighbouring attention blocks differ in their number of heads."""
+    """Two layers in each stack. Neighbouring attentions differ in their number of heads."""
     return Config(
         vocab_size=int(rng.integers(11, 15)),
         width=int(rng.integers(7, 10)),
@@ -104,11 +104,11 @@ def _encoder_wiring(work: Any, rng: Generator) -> None:
 
     first, second, think = ours.around_self, ours.around_feed_forward, ours.feed_forward
     mistakes = {
-        "The feed-forward block is missing.": first(x, gather),
+        "The feed-forward network is missing.": first(x, gather),
         "The attention's result is lost. Give it to the second block.": second(x, think),
         "Attention comes first, and feed-forward second.": first(second(x, think), gather),
         "The residual blocks are missing.": think(gather(x)),
-        "The feed-forward block needs its residual block too.": think(first(x, gather)),
+        "The feed-forward network needs its residual block too.": think(first(x, gather)),
     }
     got, wanted = theirs(x), ours(x)
     expect_output(got, wanted, mistakes)
@@ -182,7 +182,7 @@ def _decoder_wiring(work: Any, rng: Generator) -> None:
     mistakes = {
         "Cross-attention is missing.": think(own(x)),
         "Self-attention is missing, or its result is lost.": think(look(x)),
-        "The feed-forward block is missing.": look(own(x)),
+        "The feed-forward network is missing.": look(own(x)),
         "Self-attention comes before cross-attention.": think(own(look(x))),
         "The memory is never read. It is cross-attention's context.": ours(x, own(x)),
     }

@@ -24,7 +24,7 @@ adam = Exercise(
     replaces=optim.Adam,
     hints=[
         'There are five lines: two for (1), two for (2), and one for (3). `state.get("mean", 0)` '
-        "gives the last step's $m$, or 0 at the first step.",
+        "gives the last step's $m_1$, or 0 at the first step.",
         'Store the results of (1) in `state["mean"]` and `state["square"]`. Put those of (2) in '
         "local variables: the next step needs the averages *before* their correction.",
         "$t$ is `self.steps`, $\\eta$ is `self.lr` and $\\epsilon$ is `self.eps`, which is added "
@@ -143,10 +143,10 @@ warmup_rate = Exercise(
     defines="warmup_rate",
     forbidden=[optim.paper_schedule],
     hints=[
-        "`step` is $t$, and `warmup` is $W$. Both terms are 1 at $t = W$.",
+        r"`step` is $t$, and `warmup` is $t_{\mathrm{warm}}$. Both terms are 1 at that step.",
         "Python's own `min` takes the two terms, and `** 0.5` is a square root.",
     ],
-    explanation="Before step W the line is below 1 and the root is above it. After step W it is "
+    explanation="During the warm-up the line is below 1 and the root is above it. Afterwards it is "
     "the other way round. So the minimum picks the right piece with no `if`.",
 )
 
@@ -176,15 +176,15 @@ smoothed_loss = Exercise(
     defines="smoothed_loss",
     forbidden=[ops],
     hints=[
-        "Build `q` in two steps. `np.full((N, V), ...)` gives every token its even share. Then the "
-        "right token of each row gets some more.",
-        "`q[np.arange(N), targets]` picks one entry from each row. *Add* to it, so that each row "
-        "adds up to 1.",
-        "The loss multiplies `q` by `log_p = log_softmax(logits)` entry by entry, and sums "
+        "Build `wanted` in two steps. `np.full((N, V), ...)` gives every token its even share. "
+        "Then the right token of each row gets some more.",
+        "`wanted[np.arange(N), targets]` picks one entry from each row. *Add* to it, so that each "
+        "row adds up to 1.",
+        "The loss multiplies `wanted` by `log_p = log_softmax(logits)` entry by entry, and sums "
         "everything. For (6) you need `p`, which is `np.exp(log_p)`.",
     ],
-    explanation="Only `q` is new. With no smoothing it is a row of zeros with a single 1, and the "
-    "other two results are those of lesson 3.",
+    explanation="Only the smoothing is new. Without it, a row of `wanted` is zeros with a single "
+    "1, and the other two results are those of lesson 3.",
 )
 
 
@@ -193,7 +193,7 @@ def _run_smoothed(work: Any, rng: Generator) -> tuple[Any, ...]:
     N, V = sizes(rng, 2, smallest=3)
     logits, targets, s = rng.normal(size=(N, V)), rng.integers(V, size=N), rng.uniform(0.05, 0.3)
     targets[1] = (targets[0] + 1) % V  # so that the rows differ
-    results = expect_values(work(logits.copy(), targets, s), "q", "loss", "dlogits")
+    results = expect_values(work(logits.copy(), targets, s), "wanted", "loss", "dlogits")
     return ops.Softmax().forward(logits), np.eye(V)[targets], s, *results
 
 
@@ -203,17 +203,17 @@ def _wanted(hot: np.ndarray, smoothing: float) -> np.ndarray:
 
 @smoothed_loss.stage("q")
 def _distribution(work: Any, rng: Generator) -> None:
-    _, hot, s, q, _, _ = _run_smoothed(work, rng)
+    _, hot, s, got, _, _ = _run_smoothed(work, rng)
     V = hot.shape[1]
     mistakes = {
         "The right token gets its even share too: add to it.": np.where(hot, 1 - s, s / V),
         "Spread the share over all V tokens, not V - 1.": np.where(hot, 1 - s, s / (V - 1)),
-        "q[:, targets] picks whole columns. Pair each row with its own target.": (
+        "[:, targets] picks whole columns. Pair each row with its own target.": (
             (1 - s) * hot.any(axis=0) + np.full(hot.shape, s / V)
         ),
         "The share must be taken from the right token.": hot + s / V,
     }
-    expect_close("q", q, _wanted(hot, s), mistakes)
+    expect_close("wanted", got, _wanted(hot, s), mistakes)
 
 
 @smoothed_loss.stage("the loss")
@@ -229,11 +229,10 @@ def _loss(work: Any, rng: Generator) -> None:
 @smoothed_loss.stage("dlogits")
 def _dlogits(work: Any, rng: Generator) -> None:
     p, hot, s, _, _, dlogits = _run_smoothed(work, rng)
-    q = _wanted(hot, s)
     mistakes = {
         "That is the gradient without smoothing.": p - hot,
     }
-    expect_close("dlogits", dlogits, p - q, mistakes)
+    expect_close("dlogits", dlogits, p - _wanted(hot, s), mistakes)
 
 
 greedy_decode = Exercise(

@@ -1,7 +1,7 @@
 # %% [markdown] tags=["slide"]
 # # Lesson 8: The encoder-decoder
 #
-# *the dog sleeps* → *der Hund ...*
+# *the dog sleeps* → *der Hund ...* (word for word, *the dog ...*)
 #
 # To write the next word you need two things: the English sentence, and the German that you have
 # written so far. They are in different languages, and have different lengths. You may read all of
@@ -9,8 +9,8 @@
 # English gets into the German?**
 #
 # **You need:** embeddings and positions (lesson 4), multi-head attention, the two masks and teacher
-# forcing (lesson 6), and the feed-forward and residual blocks (lesson 7). Each is restated here.
-# You need no earlier code.
+# forcing (lesson 6), and the feed-forward network and the residual block (lesson 7). Each is
+# restated here. You need no earlier code.
 #
 # **You will learn:** the encoder layer and the decoder layer; cross-attention; how one table serves
 # three purposes, and what its gradient is; and what a gradient check of a whole Transformer can and
@@ -46,7 +46,7 @@ plots.model_diagram(lit=["embedding", *attentions, "add_norm", "feed_forward", "
 # One layer does that in two moves:
 #
 # 1. **Gather.** In self-attention, each word fetches what it needs from the others.
-# 2. **Think.** In the feed-forward block, each word works alone on what it has fetched.
+# 2. **Think.** In the feed-forward network, each word works alone on what it has fetched.
 #
 # The shape is $(B, S, D)$ before and after, so layers stack. The paper stacks six, each with its
 # own weights. What comes out of the last is called the **memory**.
@@ -82,9 +82,12 @@ for norm in ["post", "pre"]:
 # %% [markdown]
 # ### Exercise 1 (core): an encoder layer
 #
-# The parts are laid out for you. `config` is an `mt.Config`, which holds a model's sizes, and
-# `config.attention_shape` gives $D$, $H$ and $K$. Write `forward`: gather and then think, each
-# inside its own residual block. The mask hides the source's padding.
+# Write `forward`: gather and then think, each inside its own residual block. The mask hides the
+# source's padding.
+#
+# The parts are laid out for you, with sizes from `config`, an `mt.Config`. Your layer should also
+# fit a model that has had some heads cut out, as in lesson 14, so that its attentions differ. That
+# is why each attention asks for its own $D$, $H$ and $K$, with `config.attention_shape`.
 #
 # There is no `backward` to write. A module is made of ops, and lesson 2's engine chains theirs.
 
@@ -153,7 +156,7 @@ v = np.array([[0.0, 0], [1, 0], [0, 1]])  # from the memory
 
 weights = F.softmax(q @ k.T / 2).data
 tables = {"weights (T, S)": weights, "answers: dog-like, sleep-like": weights @ v}
-plots.heatmaps(tables, ["der", "Hund"], ["the", "dog", "sleeps"])
+plots.heatmaps(tables, ["der", "Hund"], ["the", "dog", "sleeps"], shared_scale=True)
 
 # %% tags=["claim"]
 assert np.allclose(weights[0], [0.05, 0.91, 0.05], atol=0.005)
@@ -179,8 +182,8 @@ assert np.allclose(weights @ v, [[0.91, 0.05], [0.05, 0.91]], atol=0.005)
 # | 2 | `cross_attention` | `around_cross` |
 # | 3 | `feed_forward` | `around_feed_forward` |
 #
-# The two lines that are given look up $D$, $H$ and $K$ for each of your attentions, since a model
-# may have more heads in one than in another. Pass them on with a star, as in `*self_shape`.
+# As before, each attention has its own $D$, $H$ and $K$. The two lines that are given look them up.
+# Pass them on with a star, as in `nn.MultiHeadAttention(*self_shape)`.
 #
 # The first stage of the check looks only at `__init__`, so you can try that before you go on.
 
@@ -188,8 +191,8 @@ assert np.allclose(weights @ v, [[0.91, 0.05], [0.05, 0.91]], atol=0.005)
 # %% tags=["exercise"]
 class MyDecoderLayer(nn.Module):
     def __init__(self, config, index=0):
-        block = config.encoder_layers + 2 * index  # how many attentions come before this layer
-        self_shape, cross_shape = map(config.attention_shape, [block, block + 1])  # D, H and K
+        before = config.encoder_layers + 2 * index  # how many attentions come before this layer
+        self_shape, cross_shape = map(config.attention_shape, [before, before + 1])  # D, H and K
         # BEGIN SOLUTION
         self.self_attention = nn.MultiHeadAttention(*self_shape)
         self.around_self = nn.Residual(config.width, config.dropout, config.norm)
@@ -218,7 +221,8 @@ course.check("decoder_layer", MyDecoderLayer)
 # ## 3. Who can hear whom?
 #
 # Here is a tiny language to try the layers on. Both languages share one list of tokens. It begins
-# with the three that are not words: padding, the start and the end.
+# with the three that are not words: padding, the start and the end. The German words are *der*
+# (the), *Hund* (dog), *Katze* (cat) and *schläft* (sleeps).
 
 # %%
 tokens = ["<pad>", "<s>", "</s>", "the", "dog", "cat", "sleeps", "der", "Hund", "Katze", "schläft"]
@@ -227,12 +231,12 @@ german = ["<s>", "der", "Hund", "schläft", "</s>"]
 
 source = np.array([[tokens.index(token) for token in english]])  # (1, 5)
 target = np.array([[tokens.index(token) for token in german]])  # (1, 5)
-read, wanted = target[:, :-1], target[:, 1:]  # teacher forcing: read one token, predict the next
+read, to_say = target[:, :-1], target[:, 1:]  # teacher forcing: read one token, predict the next
 
 config = mt.Config(
     vocab_size=len(tokens), width=8, heads=2, feed_forward=16, encoder_layers=1, decoder_layers=2
 )
-print("source:", source, "  the decoder reads:", read, "  and should say:", wanted)
+print("source:", source, "  the decoder reads:", read, "  and should say:", to_say)
 
 # %% [markdown] tags=["predict", "slide"]
 # A gradient can test wiring. If an output does not depend on an input, the gradient between them is
@@ -379,7 +383,7 @@ memory, memory_mask = model.encode(source)
 model.embedding.weight = copies[1]
 states = model.decode(read, memory, memory_mask)
 model.embedding.weight = copies[2]
-F.cross_entropy(model.logits(states)[0], wanted[0], reduction="sum").backward()
+F.cross_entropy(model.logits(states)[0], to_say[0], reduction="sum").backward()
 
 model = build(config)  # the same model, with its one table
 model.loss(source, target).backward()
@@ -466,7 +470,7 @@ plots.heatmap(p, rows, tokens, "Probability of the next token, before any traini
 
 # %% tags=["claim"]
 assert np.allclose(p, F.softmax(build(config)(source, read)).data[0], atol=1e-5)
-assert p[np.arange(4), wanted[0]].prod() < 0.001
+assert p[np.arange(4), to_say[0]].prod() < 0.001
 
 # %% [markdown]
 # It has no idea, of course: its weights are random. But each row is a proper guess at the next
@@ -476,7 +480,7 @@ assert p[np.arange(4), wanted[0]].prod() < 0.001
 #
 # The paper's base model has $D = 512$, a feed-forward width of $4D$, $V \approx 37{,}000$, and six
 # layers in each stack. Count only the matrices, since biases and gains add little. An attention has
-# four, each $D \times D$: for queries, keys, values and the output. A feed-forward block has two,
+# four, each $D \times D$: for queries, keys, values and the output. A feed-forward network has two,
 # each $D \times 4D$.
 #
 # **Your turn.** How many times $D^2$ is an encoder layer? A decoder layer? What would untying the
@@ -500,7 +504,7 @@ from minitransformer.models.size import parameter_count
 assert abs(parameter_count(mt.Config()) / 1e6 - sum(millions.values())) < 0.1
 
 # %% [markdown]
-# An encoder layer has $12 D^2$ and a decoder layer $16 D^2$, of which the feed-forward block has
+# An encoder layer has $12 D^2$ and a decoder layer $16 D^2$, of which the feed-forward network has
 # $8 D^2$: as much as both attentions together. The paper reports 65 million in all.
 
 # %% [markdown] tags=["slide"]
@@ -623,10 +627,10 @@ assert all(weight.grad is None for weight in cut.encoder[0].parameters())
 # %% [markdown]
 # ## 7. On your own
 #
-# ### Exercise 5 (optional): a tied feed-forward block
+# ### Exercise 5 (optional): a tied feed-forward network
 #
-# A feed-forward block widens a vector with one matrix and narrows it with another. Tie the two, and
-# leave out the biases:
+# A feed-forward network widens a vector with one matrix and narrows it with another. Tie the two,
+# and leave out the biases:
 #
 # $$ y = \mathrm{ReLU}(x \, W^\top) \, W $$
 #

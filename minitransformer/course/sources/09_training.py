@@ -66,8 +66,8 @@ def make_batch(words):
 
 
 for one_source, one_target in zip(*make_batch(["badge", "cafe", "jagged"]), strict=True):
-    read, wanted = to_text(one_target[:-1]), to_text(one_target[1:])
-    print(f"source {to_text(one_source)}    the decoder reads {read}    and should say {wanted}")
+    read, to_say = to_text(one_target[:-1]), to_text(one_target[1:])
+    print(f"source {to_text(one_source)}    the decoder reads {read}    and should say {to_say}")
 
 # %% [markdown]
 # The model is small: one layer in each stack, and a width of 32. It will seldom meet a word twice,
@@ -110,18 +110,18 @@ assert typical["the table"] > 10 * max(typical["cross: keys"], typical["cross: q
 # ## 2. Adam
 #
 # Gradients differ in size, so give every weight its own yardstick. Keep two running averages for
-# each entry: $m$ of its gradient $g$, and $v$ of that gradient's square.
+# each entry: $m_1$ of its gradient $g$, and $m_2$ of that gradient's square.
 #
 # $$
-# m \leftarrow \beta_1 m + (1 - \beta_1) \, g \qquad
-# v \leftarrow \beta_2 v + (1 - \beta_2) \, g^2 \qquad (1)
+# m_1 \leftarrow \beta_1 m_1 + (1 - \beta_1) \, g \qquad
+# m_2 \leftarrow \beta_2 m_2 + (1 - \beta_2) \, g^2 \qquad (1)
 # $$
 #
-# With $\beta_1 = 0.9$, each step keeps nine tenths of the old $m$, so it remembers about the last
-# ten gradients. The paper's $\beta_2 = 0.98$ remembers about fifty. Then step by $m / \sqrt v$:
-# **the average gradient, measured against its usual size**.
+# With $\beta_1 = 0.9$, each step keeps nine tenths of the old $m_1$, so it remembers about the last
+# ten gradients. The paper's $\beta_2 = 0.98$ remembers about fifty. Then step by
+# $m_1 / \sqrt{m_2}$: **the average gradient, measured against its usual size**.
 #
-# | After many steps of | $m$ | $\sqrt v$ | $m / \sqrt v$ |
+# | After many steps of | $m_1$ | $\sqrt{m_2}$ | $m_1 / \sqrt{m_2}$ |
 # |---|---|---|---|
 # | 100, 100, 100, ... | 100 | 100 | 1 |
 # | 0.01, 0.01, 0.01, ... | 0.01 | 0.01 | 1 |
@@ -133,26 +133,29 @@ assert typical["the table"] > 10 * max(typical["cross: keys"], typical["cross: q
 # ### A slow start, and its correction
 #
 # Both averages start at 0, which drags them down at first. Say that the gradient is always $g$.
-# Then by (1), $m$ is $0.1 \, g$ after one step, $0.19 \, g$ after two, and $0.271 \, g$ after
+# Then by (1), $m_1$ is $0.1 \, g$ after one step, $0.19 \, g$ after two, and $0.271 \, g$ after
 # three. Each step closes a tenth of the gap to $g$, so after $t$ steps the gap is $\beta_1^t g$,
-# and $m = (1 - \beta_1^t) \, g$. We know just how much too small it is, so we divide that out, and
-# do the same for $v$:
+# and $m_1 = (1 - \beta_1^t) \, g$. We know just how much too small it is, so we divide that out,
+# and do the same for $m_2$:
 #
 # $$
-# \hat m = \frac{m}{1 - \beta_1^t} \qquad \hat v = \frac{v}{1 - \beta_2^t} \qquad (2)
+# \hat m_1 = \frac{m_1}{1 - \beta_1^t} \qquad \hat m_2 = \frac{m_2}{1 - \beta_2^t} \qquad (2)
 # $$
 #
 # This is called **bias correction**. The weight $w$ then takes its step, at the learning rate
 # $\eta$. A tiny $\epsilon$ saves us from dividing by 0.
 #
-# $$ w \leftarrow w - \eta \, \frac{\hat m}{\sqrt{\hat v} + \epsilon} \qquad (3) $$
+# $$ w \leftarrow w - \eta \, \frac{\hat m_1}{\sqrt{\hat m_2} + \epsilon} \qquad (3) $$
 
 # %% [markdown]
+# The two averages are called the first and the second **moment**. Adam's authors write $m$ and $v$
+# for them, but we keep $v$ for attention's values.
+#
 # ### On paper
 #
 # A weight's first gradient is 10, and its second is −10.
 #
-# | $t$ | $g$ | $m$ | $v$ | $\hat m$ | $\hat v$ | $\hat m / \sqrt{\hat v}$ |
+# | $t$ | $g$ | $m_1$ | $m_2$ | $\hat m_1$ | $\hat m_2$ | $\hat m_1 / \sqrt{\hat m_2}$ |
 # |---|---|---|---|---|---|---|
 # | 1 | 10 | 1 | 2 | 1 / 0.1 = 10 | 2 / 0.02 = 100 | 1 |
 # | 2 | −10 | −0.1 | 3.96 | −0.1 / 0.19 = −0.53 | 3.96 / 0.0396 = 100 | −0.053 |
@@ -178,8 +181,9 @@ assert np.allclose(places[0], -1) and np.isclose(places[1][0] - places[0][0], 0.
 # for each parameter.
 #
 # `state` is a dictionary that belongs to that parameter. It is empty at first, and what you put in
-# it is there at the next step. Keep $m$ under `"mean"` and $v$ under `"square"`. The rate $\eta$ is
-# `self.lr`. Write `** 0.5` for the square root, and your class will run on a GPU's arrays too.
+# it is there at the next step. Keep $m_1$ under `"mean"` and $m_2$ under `"square"`. The rate
+# $\eta$ is `self.lr`. Write `** 0.5` for the square root, and your class will run on a GPU's arrays
+# too.
 
 
 # %% tags=["exercise"]
@@ -236,8 +240,8 @@ assert (paths["SGD"][1][1:] * paths["SGD"][1][:-1] < 0).all()
 
 # %% [markdown] tags=["answer"]
 # SGD leaps across the valley, bounces from wall to wall, and after 30 steps is not halfway along
-# it. Adam walks straight down the diagonal. The factor of 100 is in both $\hat m$ and
-# $\sqrt{\hat v}$, so it cancels, and $a$ and $b$ move at the same pace.
+# it. Adam walks straight down the diagonal. The factor of 100 is in both $\hat m_1$ and
+# $\sqrt{\hat m_2}$, so it cancels, and $a$ and $b$ move at the same pace.
 #
 # Our valley lies along an axis, which is the best case: Adam scales each weight apart, and could
 # not straighten a valley that ran slantwise.
@@ -249,21 +253,23 @@ assert (paths["SGD"][1][1:] * paths["SGD"][1][:-1] < 0).all()
 # go on, it cannot tell a steady slope from noise. So **every weight of the model takes a full step
 # at once**, some of them on no evidence.
 #
-# The remedy is to start gently. The paper's rate rises in a straight line for $W$ steps, while the
-# averages fill. Then it falls like $1 / \sqrt t$, since fine work needs small steps.
+# The remedy is to start gently. The paper's rate rises in a straight line until step
+# $t_{\mathrm{warm}}$, while the averages fill. Then it falls like $1 / \sqrt t$, since fine work
+# needs small steps.
 #
 # $$
-# \eta_t = \eta_{\mathrm{peak}} \cdot \min \left( \frac{t}{W}, \; \sqrt{\frac{W}{t}} \right)
-# \qquad (4)
+# \eta_t = \eta_{\mathrm{peak}} \cdot \min \left( \frac{t}{t_{\mathrm{warm}}}, \;
+# \sqrt{\frac{t_{\mathrm{warm}}}{t}} \right) \qquad (4)
 # $$
 #
-# With $W = 100$, the rate is half its peak at step 50, and half its peak again at step 400. The
-# paper takes $W = 4000$ and a peak of $1 / \sqrt{D \, W}$, which for $D = 512$ is 0.0007.
+# With a warm-up of 100 steps, the rate is half its peak at step 50, and half its peak again at step
+# 400. The paper takes 4,000 steps and a peak of $1 / \sqrt{4000 \, D}$, which for $D = 512$ is
+# 0.0007.
 
 # %% [markdown]
 # ### Exercise 2 (core): the schedule
 #
-# Write (4). Which of the two terms is the smaller before step $W$, and which after it?
+# Write (4). Which of the two terms is the smaller during the warm-up, and which after it?
 
 
 # %% tags=["exercise"]
@@ -281,7 +287,7 @@ course.check("warmup_rate", warmup_rate)
 rate = course.yours_or_ours("warmup_rate")
 
 steps = range(1, 401)
-rates = {f"W = {W}": (steps, [rate(step, W, 0.01) for step in steps]) for W in [50, 100, 200]}
+rates = {f"warmup = {n}": (steps, [rate(t, n, 0.01) for t in steps]) for n in [50, 100, 200]}
 plots.lines(rates, "step", "learning rate")
 
 # %% tags=["claim"]
@@ -297,34 +303,34 @@ assert round(optim.paper_schedule(4000, 512, 4000), 4) == 0.0007
 # token is often just one of several good ones.
 #
 # So ask for less. Take a share $s = 0.1$ of the probability away from the right token, and spread
-# it evenly over all $V$ tokens, the right one included. Call this wanted distribution $q$:
+# it evenly over all $V$ tokens, the right one included. That is the **wanted** distribution:
 #
 # $$
-# q_j = \frac{s}{V} + \begin{cases} 1 - s & \text{if } j \text{ is right} \cr
-# 0 & \text{if not} \end{cases} \qquad L = -\sum_j q_j \ln p_j \qquad (5)
+# \mathrm{wanted}_j = \frac{s}{V} + \begin{cases} 1 - s & \text{if } j \text{ is right} \cr
+# 0 & \text{if not} \end{cases} \qquad L = -\sum_j \mathrm{wanted}_j \ln p_j \qquad (5)
 # $$
 #
 # With $s = 0$, only the right token's term is left, and this is the old loss. The option
-# `label_smoothing`, which you passed over in lesson 3, is $s$.
+# `label_smoothing`, which you met in lesson 3, is $s$.
 
 # %% [markdown]
 # ### Its gradient
 #
-# For logits $z$, the logarithm of softmax is $\ln p_j = z_j - \ln \sum_k e^{z_k}$. Put that into
-# (5). The second part is the same for every $j$, and the $q_j$ add up to 1, so
+# For logits $z$, the logarithm of softmax is $\ln p_j = z_j - \ln \sum_i e^{z_i}$. Put that into
+# (5). The second part is the same for every $j$, and the wanted probabilities add up to 1, so
 #
-# $$ L = \ln \sum_k e^{z_k} - \sum_j q_j \, z_j $$
+# $$ L = \ln \sum_i e^{z_i} - \sum_j \mathrm{wanted}_j \, z_j $$
 #
-# The slope of the first term in $z_j$ is $e^{z_j} / \sum_k e^{z_k}$, which is $p_j$. So
+# The slope of the first term in $z_j$ is $e^{z_j} / \sum_i e^{z_i}$, which is $p_j$. So
 #
-# $$ dz_j = p_j - q_j \qquad (6) $$
+# $$ dz_j = p_j - \mathrm{wanted}_j \qquad (6) $$
 #
 # It is still *what the model said, minus what it should have said*. But now it can reach 0.
 #
 # ### On paper
 #
-# There are 4 tokens, and the third is right. So $q = (0.025, 0.025, 0.925, 0.025)$. The model says
-# $p = (0.1, 0.2, 0.6, 0.1)$, whose logarithms are $-2.30, -1.61, -0.51, -2.30$.
+# There are 4 tokens, and the third is right. So $\mathrm{wanted} = (0.025, 0.025, 0.925, 0.025)$.
+# The model says $p = (0.1, 0.2, 0.6, 0.1)$, whose logarithms are $-2.30, -1.61, -0.51, -2.30$.
 #
 # - By (5), $L = 0.925 \cdot 0.51 + 0.025 \cdot (2.30 + 1.61 + 2.30) = 0.63$.
 # - By (6), $dz = (0.075, 0.175, -0.325, 0.075)$. A step against it raises the right logit.
@@ -345,18 +351,19 @@ print(log_softmax(np.log([0.1, 0.2, 0.6, 0.1])))
 # ### Exercise 3 (core): the smoothed loss
 #
 # Write (5) and (6) for $N$ rows, and add up the rows' losses. Use `log_softmax` for $\ln p$.
-# You can return `None` for what you have not reached.
+# You can return `None` for what you have not reached. Many books write $q$ for the wanted
+# distribution, and the check's first stage goes by that name. It has nothing to do with a query.
 
 
 # %% tags=["exercise"]
 def smoothed_loss(logits, targets, smoothing):
-    """logits is (N, V), and targets is (N,). Return q (N, V), the summed loss, and dlogits."""
+    """logits is (N, V), and targets is (N,). Return wanted (N, V), the summed loss and dlogits."""
     # BEGIN SOLUTION
     N, V = logits.shape
     log_p = log_softmax(logits)  # (N, V)
-    q = np.full((N, V), smoothing / V)
-    q[np.arange(N), targets] += 1 - smoothing
-    return q, -(q * log_p).sum(), np.exp(log_p) - q
+    wanted = np.full((N, V), smoothing / V)
+    wanted[np.arange(N), targets] += 1 - smoothing
+    return wanted, -(wanted * log_p).sum(), np.exp(log_p) - wanted
     # END SOLUTION
 
 
@@ -388,8 +395,8 @@ _, loss, dz = smoothed(np.log([[0.1, 0.2, 0.6, 0.1]]), np.array([2]), 0.1)
 assert round(loss, 2) == 0.63 and np.allclose(dz, [0.075, 0.175, -0.325, 0.075])
 
 # %% [markdown] tags=["answer"]
-# It falls until the lead is 4.8, where $p = q$, and then it *rises*. A model that is too sure is
-# pulled back, as you found on paper.
+# It falls until the lead is 4.8, where $p$ is the wanted distribution, and then it *rises*. A model
+# that is too sure is pulled back, as you found on paper.
 #
 # The bottom is at 0.54, and no model can get below it. Remember that when you read a loss curve:
 # here **0.54 is perfect**. Losses with different smoothing cannot be compared.
@@ -414,14 +421,14 @@ def train(model, steps, schedule, batch_size=32):
     for step in range(1, steps + 1):
         # 1. Draw a batch. The decoder reads the true target, one place behind what it must say.
         source, target = make_batch(random_words(rng, batch_size))
-        read, wanted = target[:, :-1], target[:, 1:]  # (B, T) and (B, T)
+        read, to_say = target[:, :-1], target[:, 1:]  # (B, T) and (B, T)
 
         # 2. Forward: every position of every word, in one pass.
         logits = model(source, read)  # (B, T, V)
 
         # 3. The smoothed loss, averaged over the tokens that are not padding.
         rows = logits.reshape(-1, len(tokens))  # (B T, V)
-        loss = F.cross_entropy(rows, wanted.reshape(-1), ignore_index=PAD, label_smoothing=0.1)
+        loss = F.cross_entropy(rows, to_say.reshape(-1), ignore_index=PAD, label_smoothing=0.1)
 
         # 4. Backward. Gradients add up, so first clear the last step's.
         optimizer.zero_grad()
@@ -617,8 +624,8 @@ plots.lines({"with the mask": honest, "without": cheating}, "step", "loss")
 def share_of_tokens_right(model, words):
     """With teacher forcing, as in training."""
     source, target = make_batch(words)
-    said, wanted = model(source, target[:, :-1]).data.argmax(axis=-1), target[:, 1:]
-    return np.mean((said == wanted)[wanted != PAD])
+    said, to_say = model(source, target[:, :-1]).data.argmax(axis=-1), target[:, 1:]
+    return np.mean((said == to_say)[to_say != PAD])
 
 
 forced = [share_of_tokens_right(each, unseen) for each in [model, cheat]]
@@ -663,8 +670,8 @@ assert max(range(-5, 6), key=maps["without"].trace) == 1  # the heaviest diagona
 # ### Exercise 5 (optional): clipping
 #
 # Now and then one odd batch gives a huge gradient. Adam limits that one step, but the gradient's
-# square stays in $v$, and slows many steps after it. The usual guard is not in the paper, but your
-# translator in lesson 10 has it.
+# square stays in $m_2$, and slows many steps after it. The usual guard is not in the paper, but
+# the library uses it in lesson 10.
 #
 # Think of all the gradients as one long vector. If it is longer than `max_norm`, shorten it to that
 # length **without turning it**. Otherwise leave it alone. Work out the formula, and then write it.
@@ -701,4 +708,6 @@ course.check("clip_gradients", clip_gradients)
 # `minitransformer/optim/schedules.py` the schedule. `minitransformer/training/step.py` is one turn
 # of the loop, and `docs/derivations/cross-entropy.md` derives the smoothed loss.
 #
-# **Next:** you have now written every part. In lesson 10 they learn German.
+# **Next:** you have now written every part of the model, and the rules that train it. In lesson 10
+# the model learns German. Lesson 16, "When it does not learn", is an elective that you can take
+# from here on: it has more bugs like today's cheat, and the methods that find them.

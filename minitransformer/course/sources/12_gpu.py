@@ -201,7 +201,8 @@ assert 0.2 < (relu_bytes / 3e11) / (linear_flops / 1e13) < 0.3
 # ## 3. Fusing ops
 #
 # Here are three cheap steps that often follow a matrix product: add a bias, apply ReLU, and drop
-# out. As in lesson 7, `keep` holds 0 for a dropped entry and $1 / (1 - p)$ for the others.
+# out. As in lesson 7, `keep` holds 0 for a dropped entry and $1 / (1 - \mathrm{rate})$ for the
+# others.
 #
 # $$ y = \max(x + b, \; 0) \cdot \mathrm{keep} $$
 #
@@ -378,6 +379,9 @@ assert calls[0] <= calls[1] < 1.05 * calls[0]
 # German, and trains a translator on it. Without one, or without a network, the same call takes a
 # few steps on `phrasebook`, far too few to learn anything. To train on Multi30k on your CPU
 # instead, which takes many minutes, set `REAL_TEXT = True`.
+#
+# On real text it ends by translating two sentences. Good answers are *Ein Hund läuft am Strand*
+# (word for word, *a dog runs on-the beach*) and *Zwei Männer kochen* (*two men cook*).
 
 # %% tags=["long"]
 REAL_TEXT = has_gpu
@@ -427,8 +431,9 @@ assert launcher.THREADS == 512
 # - `float* x` is where an array starts in memory, and `const` promises only to read it. A kernel
 #   knows no shapes. It sees the rows laid end to end, so entry $(r, c)$ is at place $r \, D + c$.
 # - `long long` is an integer. `n` is the number of entries, and thread `i` looks after entry `i`.
-# - Threads start in **blocks**, here of 512. So 1,000 entries get 1,024 threads, and `if (i < n)`
-#   keeps the last 24 from writing over whatever lies beyond `y`. Nothing else would stop them.
+# - Threads start in groups called **thread blocks**, here of 512. So 1,000 entries get 1,024
+#   threads, and `if (i < n)` keeps the last 24 from writing over whatever lies beyond `y`. Nothing
+#   else would stop them.
 #
 # The product `branch[i] * keep[i]` never goes to memory. That is fusion, all the way.
 #
@@ -601,6 +606,6 @@ assert off_by(combine(of_shards, tokens)) < 1e-4
 # `minitransformer/cuda/fused.py` launches the kernels, and `minitransformer/training/shards.py`
 # shares out a batch. `docs/gpu.md` says how to set up a GPU, and how far that path has been tested.
 #
-# **Next:** you can now build a Transformer, and make it fast. Two questions are left. Lesson 13,
-# "Why attention?", sets it against its rivals. Lesson 14, "Inside a trained model", looks at what
-# it has learned.
+# **Next:** this lesson was an elective, and so are two that ask other questions. Lesson 13, "Why
+# attention?", sets the Transformer against its rivals. Lesson 14, "Inside a trained model", looks
+# at what it has learned. The core track goes on in lesson 15, "All yours".

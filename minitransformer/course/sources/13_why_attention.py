@@ -328,7 +328,7 @@ assert np.allclose(first(sentence[None, :10]).data, fourth(sentence[None, :10]).
 #
 # A later rival, **rotary** positions, adds nothing to the embeddings. It takes each pair of columns
 # of a query or key as a point in the plane, and turns it as lesson 4 turned the hands of its clock.
-# At position $p$, pair $i$ turns through $\theta = p \, \omega_i$:
+# At position $t$, pair $i$ turns through $\theta = t \, \omega_i$:
 #
 # $$
 # y_{2i} = x_{2i} \cos\theta - x_{2i+1} \sin\theta \qquad
@@ -351,7 +351,7 @@ assert np.allclose(first(sentence[None, :10]).data, fourth(sentence[None, :10]).
 
 # %% tags=["exercise"]
 def turn_pairs(x, frequencies):
-    """x is (S, K), with row p at position p, and frequencies is (K / 2,). Return y (S, K)."""
+    """x is (S, K), with row t at position t, and frequencies is (K / 2,). Return y (S, K)."""
     # BEGIN SOLUTION
     angles = np.arange(len(x))[:, None] * frequencies  # (S, K / 2)
     cos, sin = np.cos(angles), np.sin(angles)
@@ -377,7 +377,8 @@ sinusoids, frequencies = F.sinusoidal_positions(16, 8), 10000 ** -(np.arange(0, 
 added = (q + sinusoids) @ (k + sinusoids).T
 turned = turn(q, frequencies) @ turn(k, frequencies).T
 title = "One query (rows) and one key (columns), at each position"
-plots.heatmaps({"sinusoids added": added, "turned": turned}, title=title, annotate=False)
+scores = {"sinusoids added": added, "turned": turned}
+plots.heatmaps(scores, title=title, annotate=False, shared_scale=True)
 
 # %% tags=["claim"]
 assert np.allclose(turned[1:, 1:], turned[:-1, :-1])
@@ -568,5 +569,5 @@ course.check("additive_scores", MyAdditiveScores)
 # `docs/derivations/gru.md` derives the whole GRU. `docs/settings.md` lists what you can vary, and
 # `docs/ablate.md` says how.
 #
-# **Next:** today we changed a model and then trained it. Lesson 14 trains one first, and then takes
-# it apart.
+# **Next:** today we changed a model and then trained it. Lesson 14, another elective, trains one
+# first, and then takes it apart. The core track goes on in lesson 15.

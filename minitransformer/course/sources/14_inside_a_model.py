@@ -37,7 +37,7 @@ plots.model_diagram(lit=["self_attention", "masked_attention", "cross_attention"
 # ## 1. What do the heads do?
 #
 # We want a model whose job we understand completely, so ours writes six letters backwards. It has
-# one encoder layer and one decoder layer. That makes three attention blocks, of four heads each.
+# one encoder layer and one decoder layer. That makes three attentions, of four heads each.
 
 # %% [markdown]
 # `train` is the loop of lesson 9, with strong **weight decay**: each step shrinks the weights a
@@ -109,9 +109,9 @@ assert mirrored.mean() > 0.7 and mirrored.sum(axis=1).min() >= 3
 # %% [markdown] tags=["slide"]
 # ### A gate on each head
 #
-# A block lays its heads' answers $x_h$ side by side, and multiplies by its output matrix. Cut that
-# matrix into a slice $W_h$ of $K$ columns for each head, and the product is a **sum over heads**.
-# Give each term a volume knob, or **gate**, $g_h$:
+# An attention lays its heads' answers $x_h$ side by side, and multiplies by its output matrix. Cut
+# that matrix into a slice $W_h$ of $K$ columns for each head, and the product is a **sum over
+# heads**. Give each term a volume knob, or **gate**, $g_h$:
 #
 # $$ \mathrm{output} = \mathrm{bias} + \sum_h g_h \, x_h \, W_h^\top \qquad (1) $$
 #
@@ -121,27 +121,28 @@ assert mirrored.mean() > 0.7 and mirrored.sum(axis=1).min() >= 3
 # whose answers are averaged. If so, any one head should manage alone, with its gate at $H$.
 
 # %% [markdown] tags=["predict", "slide"]
-# **Predict, then run.** The task is to write six letters backwards. We silence one whole block at a
-# time: the encoder's self-attention, the decoder's, or cross-attention. Can any be spared? Then
-# we leave only one of the four cross-attention heads, with its gate at 4. Does each manage alone?
+# **Predict, then run.** The task is to write six letters backwards. We silence one whole attention
+# at a time: the encoder's self-attention, the decoder's, or cross-attention. Can any be spared?
+# Then we leave only one of the four cross-attention heads, with its gate at 4. Does each manage
+# alone?
 
 # %% tags=["long", "slide"]
-blocks = ["encoder.0.self_attention", "decoder.0.self_attention", "decoder.0.cross_attention"]
-names = ["encoder", "decoder", "cross"]
+attentions = ["encoder.0.self_attention", "decoder.0.self_attention", "decoder.0.cross_attention"]
+rows = ["encoder", "decoder", "cross"]
 
 
-def with_gates(block, gates):
+def with_gates(name, gates):
     """A copy of the translator. By (1), to scale a head is to scale its 8 columns of the matrix."""
     model = copy.deepcopy(translator.model)
-    dict(model.named_modules())[block].output.weight.data *= np.repeat(gates, 8)
+    dict(model.named_modules())[name].output.weight.data *= np.repeat(gates, 8)
     return mt.Translator(model, translator.vocabulary)
 
 
-silenced = [exact(with_gates(block, np.zeros(4))) for block in blocks]
-alone = [exact(with_gates(blocks[2], gates)) for gates in 4 * np.eye(4)]
-labels = [f"{name} off" for name in names] + [f"{head} alone" for head in range(4)]
+silenced = [exact(with_gates(name, np.zeros(4))) for name in attentions]
+alone = [exact(with_gates(attentions[2], gates)) for gates in 4 * np.eye(4)]
+labels = [f"{row} off" for row in rows] + [f"{head} alone" for head in range(4)]
 right = dict(zip(labels, silenced + alone, strict=True))
-plots.bars(right, "an attention block, or a head of cross-attention", "share exactly right")
+plots.bars(right, "a whole attention, or a head of cross-attention", "share exactly right")
 
 # %% tags=["long", "claim"]
 assert silenced[0] > 0.9 and max(silenced[1:]) < 0.5
@@ -209,8 +210,8 @@ class HeadGate(mt.Op):
 course.check("head_gate", HeadGate)
 
 # %% [markdown]
-# We slip your op in before each block's output matrix, in a copy of the model, and run one backward
-# pass over 100 training words.
+# We slip your op in before each attention's output matrix, in a copy of the model, and run one
+# backward pass over 100 training words.
 
 # %% tags=["long", "slide"]
 Gate = course.yours_or_ours("head_gate")
@@ -227,13 +228,13 @@ class Gated(nn.Module):
 
 model = copy.deepcopy(translator.model)
 modules = dict(model.named_modules())
-for block in blocks:
-    modules[block].output = Gated(modules[block].output, sentences=100)
+for name in attentions:
+    modules[name].output = Gated(modules[name].output, sentences=100)
 batch = Batch.of(encode_pairs(seen[:100], translator.vocabulary, max_length=20))
 model.loss(batch.source, batch.target).backward()
 
-scores = np.array([np.abs(modules[block].output.gates.grad).mean(axis=0) for block in blocks])
-plots.heatmap(scores, names, [f"head {head}" for head in range(4)], title="Mean of |dg|")
+scores = np.array([np.abs(modules[name].output.gates.grad).mean(axis=0) for name in attentions])
+plots.heatmap(scores, rows, [f"head {head}" for head in range(4)], title="Mean of |dg|")
 
 # %% tags=["long", "claim"]
 assert scores.mean(axis=1).argmin() == 0
@@ -268,8 +269,8 @@ course.check("cut_head", cut_head)
 
 # %% [markdown]
 # The library's `remove_heads` does this to a whole translator. `head_curve` removes the head with
-# the lowest score, scores the rest again, and goes on until each block has one left. To see whether
-# the scores are worth anything, it also removes heads at random.
+# the lowest score, scores the rest again, and goes on until each attention has one left. To see
+# whether the scores are worth anything, it also removes heads at random.
 
 # %% tags=["long", "slide"]
 curve = experiments.head_curve(translator, unseen, beam=1, score_on=seen[:100], random_orders=2)
@@ -284,14 +285,14 @@ by_order = {
 assert by_order["scored"][3] > 0.9 and by_order["scored"][-1] < 0.3
 assert by_order["scored"].mean() > by_order["random"].mean()
 assert curve.rows[-1]["parameters"] < curve.rows[0]["parameters"]
-smaller = experiments.remove_heads(translator, {blocks[2]: [1]}).model
-gated = with_gates(blocks[2], [1, 0, 1, 1]).model
+smaller = experiments.remove_heads(translator, {attentions[2]: [1]}).model
+gated = with_gates(attentions[2], [1, 0, 1, 1]).model
 assert np.allclose(*(m(batch.source, batch.target).data for m in (smaller, gated)), atol=1e-3)
 
 # %% [markdown] tags=["slide"]
 # In the order of the scores, a quarter of the heads can go at little cost, and the model is really
-# smaller. Random orders do worse on the whole. But by the time that each block has one head left,
-# even the scores have not saved it.
+# smaller. Random orders do worse on the whole. But by the time that each attention has one head
+# left, even the scores have not saved it.
 
 # %% [markdown] tags=["slide"]
 # ## 3. Pruning single weights
@@ -330,7 +331,7 @@ def largest_weights(weight, keep):
 course.check("largest_weights", largest_weights)
 
 # %% [markdown]
-# We prune the matrices of attention and of the feed-forward blocks, and spare the embedding. For
+# We prune the matrices of attention and of the feed-forward networks, and spare the embedding. For
 # comparison, we keep as many weights again, but chosen at random.
 
 # %% tags=["long", "slide"]
@@ -510,7 +511,7 @@ course.check("signed_average", SignedAverage)
 # `docs/derivations/signed-attention.md` derives (3). `docs/ablate.md` shows how to try each of
 # today's experiments on your own translator, and `docs/experiments.md` has longer runs.
 #
-# **The end of the course.** You began with the chain rule. Every backward pass since has come from
-# one question, *where was this number used?*, and every claim has had to face a check. Now choose a
-# part of the model that you would have built differently. `docs/your-own-layer.md` shows how to put
-# yours in. Check its gradient, train it on three seeds, and see whether you were right.
+# **Next:** lesson 15, "All yours", ends the core track. It joins what you have written into a
+# project that needs only NumPy. Or choose a part of the model that you would have built
+# differently. `docs/your-own-layer.md` shows how to put yours in. Check its gradient, train it on
+# three seeds, and see whether you were right.

@@ -23,11 +23,11 @@ MISTAKES = {
         ("peak * min", "min", None),
     ],
     "smoothed_loss": [
-        ("q[np.arange(N), targets]", "q[:, targets]", "whole columns"),
+        ("wanted[np.arange(N), targets]", "wanted[:, targets]", "whole columns"),
         ("+= 1 - smoothing", "= 1 - smoothing", "even share too"),
-        ("-(q * log_p).sum()", "(q * log_p).sum()", None),
-        ("-(q * log_p).sum()", "-(q * log_p).sum() / N", None),
-        ("np.exp(log_p) - q", "log_p - q", None),
+        ("-(wanted * log_p).sum()", "(wanted * log_p).sum()", None),
+        ("-(wanted * log_p).sum()", "-(wanted * log_p).sum() / N", None),
+        ("np.exp(log_p) - wanted", "log_p - wanted", None),
     ],
     "greedy_decode": [
         ("model(source, np", "model.decode(source, np", None),
