@@ -24,7 +24,7 @@ extend_beam = Exercise(
     name="extend_beam",
     defines="extend_beam",
     hints=[
-        "Row w of the table is `so_far[w]` plus row w of `log_probs`. To broadcast that way, "
+        "Row r of the table is `so_far[r]` plus row r of `log_probs`. To broadcast that way, "
         "`so_far` must be a column: `so_far[:, None]`.",
         "`np.argsort(-totals.ravel())` gives the places in the flattened table, best first.",
         "Place i of the flattened table is row `i // V` and column `i % V`.",
@@ -66,11 +66,11 @@ def _first_step(work: Any, rng: Generator) -> None:
 
 @extend_beam.stage("several hypotheses", points=2)
 def _later_step(work: Any, rng: Generator) -> None:
-    W, V = sorted(sizes(rng, 2, smallest=3))
-    so_far = -rng.uniform(1, 2, W)
-    _expect_best(work, so_far, log_probabilities(rng, W, V), W)
+    N, V = sorted(sizes(rng, 2, smallest=3))
+    so_far = -rng.uniform(1, 2, N)
+    _expect_best(work, so_far, log_probabilities(rng, N, V), N)
     so_far[:-1] -= 20  # the last one is the parent of all
-    _expect_best(work, so_far, log_probabilities(rng, W, V), W)
+    _expect_best(work, so_far, log_probabilities(rng, N, V), N)
 
 
 best_finished = Exercise(
@@ -225,7 +225,7 @@ corpus_bleu = Exercise(
     forbidden=[Metric, sacrebleu.BLEU],
     hints=[
         "For each n from 1 to 4, loop over `zip(translations, references)`, and keep two running "
-        "sums of what `matches` returns. Their ratio is $p_n$.",
+        "sums of what `matches` returns. Their ratio is the precision.",
         "Return 0 as soon as a sum of matches is 0. Otherwise multiply the four ratios, and raise "
         "the product to the power 0.25.",
         "`c` is `sum(map(len, translations))`, and `r` is the same for the references. The penalty "

@@ -5,6 +5,8 @@
 #
 # *Ich weiß, dass das Mädchen mein Buch **finden** kann.*
 #
+# Word for word, that is *I know, that the girl my book **find** can.*
+#
 # The verb has moved and gained an ending, and *the* has become *das* because of a word that comes
 # after it. None of the code that you have written knows any of that. It multiplies matrices and
 # sends gradients back. **Can it learn German grammar, from nothing but examples?**
@@ -13,7 +15,8 @@
 # folder. Wherever it lacks a part, ours fills in.
 #
 # **You will learn:** how byte-pair encoding cuts any text into tokens; how to batch sentences of
-# different lengths; how to train a translator on your own code; and how to read its attention.
+# different lengths; how to train a translator on your own ops, layers and optimiser; and how to
+# read its attention.
 #
 # **Time:** about 75 minutes.
 
@@ -25,6 +28,8 @@ import numpy as np
 
 import minitransformer as mt
 from minitransformer import course, data, plots
+from minitransformer.data.datasets.gloss import glossed
+from minitransformer.plots.charts import padded_batches
 
 SEED = 0
 course.keep_work_in("my_work")  # exercises that pass are saved here; use one folder for all lessons
@@ -46,14 +51,25 @@ plots.model_diagram(lit=["tokens"])
 #
 # The first line below is the switch for the whole lesson. Leave it for now, as the text describes
 # what happens on `phrasebook`. Section 6 comes back to it.
+#
+# Under each German word we print its English, which is called a **gloss**. The model never sees it.
+# Other corpora come with no word list, and so get no gloss.
 
 # %%
 DATA = "phrasebook"  # or "multi30k", or a file of your own such as "pairs.tsv"
 
+
+def show(label, text):
+    """Print a translation. The phrasebook's German gets its English, word for word."""
+    lines = glossed(text) if DATA == "phrasebook" else text
+    print(f"{label:12}" + lines.replace("\n", "\n" + 12 * " "))
+
+
 corpus = data.load_corpus(DATA, seed=SEED)
-print(f"{len(corpus.train):,} pairs to train on, and {len(corpus.valid):,} for validation\n")
+print(f"{len(corpus.train):,} pairs to train on, and {len(corpus.valid):,} for validation")
 for source, target in corpus.train[:4]:
-    print(source, target, "", sep="\n")
+    print(f"\n{source}")
+    show("reference", target)
 
 # %% tags=["claim"]
 assert corpus.synthetic
@@ -61,7 +77,8 @@ assert not dict(corpus.train).keys() & dict(corpus.valid).keys()
 
 # %% [markdown]
 # The **validation** pairs are never trained on. A model could learn the training pairs by heart,
-# so only these can tell us whether it has learned the rules.
+# so only these can tell us whether it has learned the rules. The translation that a corpus gives
+# for a sentence is called its **reference**.
 
 # %% [markdown] tags=["slide"]
 # You need no German today, beyond three of its rules. The model will be told none of them.
@@ -70,14 +87,15 @@ assert not dict(corpus.train).keys() & dict(corpus.valid).keys()
 #    Katze, **das** Kind*.
 # 2. It also depends on the verb. *I see the dog* is *Ich sehe **den** Hund*, but *I help the dog*
 #    is *Ich helfe **dem** Hund*.
-# 3. After *that* or *because*, the verb goes last: *dass der Hund eine Katze **sieht***.
+# 3. After *that* or *because*, the verb goes last: *dass der Hund eine Katze **sieht*** is
+#    *that the dog a cat **sees***.
 
 # %% [markdown] tags=["slide"]
 # ## 2. What should a token be?
 #
 # **A word?** Then the table of embeddings needs a row for every word that there is. German makes
 # new ones by gluing old ones together, so tomorrow's text will hold a word that has no row. And
-# *Kind*, *Kinder* and *Kindern* would be three strangers.
+# *Kind* (child), *Kinder* and *Kindern* (both children) would be three strangers.
 #
 # **A letter?** Then nothing is unknown, but sentences are about five times as long. Attention
 # compares every token with every other, so that part costs 25 times as much.
@@ -92,9 +110,10 @@ assert not dict(corpus.train).keys() & dict(corpus.valid).keys()
 # %% [markdown] tags=["slide"]
 # ### On paper
 #
-# Here is a corpus of four words, with the number of times that each occurs. The pair `e n` occurs
-# $5 + 2 + 4 = 11$ times, and `e h` occurs $5 + 2 + 3 = 10$ times. So the first merge is `en`. Then
-# we count again, because a merge destroys some pairs and makes others.
+# Here is a corpus of four words (*to see*, *to go*, *you see* and *the*), with the number of times
+# that each occurs. The pair `e n` occurs $5 + 2 + 4 = 11$ times, and `e h` occurs $5 + 2 + 3 = 10$
+# times. So the first merge is `en`. Then we count again, because a merge destroys some pairs and
+# makes others.
 #
 # | times | at first | after merge 1 | after merge 2 |
 # |---|---|---|---|
@@ -179,8 +198,9 @@ assert merges == [("e", "n"), ("e", "h"), ("s", "eh"), ("seh", "en")]
 # ### Exercise 3 (optional): cut a new word
 #
 # The list of merges is all that BPE learns. To cut a word that it has never met, spell the word out
-# and replay the merges **in the order in which they were learned**. Try *stehen* on paper first.
-# Would always taking the longest token that fits come to the same, whatever the merges?
+# and replay the merges **in the order in which they were learned**. Try *stehen* (to stand) on
+# paper first. Would always taking the longest token that fits come to the same, whatever the
+# merges?
 
 
 # %% tags=["exercise"]
@@ -206,8 +226,9 @@ for text in ["sehen", "geht", "stehen"]:
 # ### At full size
 #
 # The library's `Vocabulary` does the same, with three additions. It starts from the 256 bytes, in
-# which any text can be spelled. It keeps the space before a word as part of the word, shown as `▁`.
-# And it learns from both languages at once, since our model has one table of embeddings for both.
+# which any text can be spelled. It keeps the space before a word as part of the word, shown as `▁`
+# in print and as a dot in figures. And it learns from both languages at once, since our model has
+# one table of embeddings for both.
 #
 # **Predict, then run.** We allow it more and more tokens. Do the sentences keep getting shorter?
 # And what becomes of *zebra*, which is nowhere in the corpus?
@@ -283,28 +304,33 @@ def batch_by_length(lengths, limit):
 course.check("batch_by_length", batch_by_length)
 
 # %% [markdown]
-# Here is what that saves on 2,000 German sentences, beside batches of the same sizes that are
-# filled at random. The picture shows one batch of each kind, with a row for each sentence. Blue
-# cells are tokens, and white ones are padding.
+# Here is what that saves, beside batches of the same sizes that are filled at random. We count on
+# 2,000 German sentences, and draw the batches of just 40, with a row for each sentence.
 
 # %% tags=["slide"]
 batch_up = course.yours_or_ours("batch_by_length")
 lengths = np.array([len(vocabulary.encode(target)) for _, target in corpus.train[:2000]])
-by_length = batch_up(lengths.tolist(), 128)
-shuffled = np.random.default_rng(SEED).permutation(len(lengths))
 
-padding, pictures = {}, {}
-for name, batches in [("at random", [shuffled[b] for b in by_length]), ("by length", by_length)]:
-    padding[name] = 1 - lengths.sum() / sum(len(b) * lengths[b].max() for b in batches)
-    rows = lengths[batches[len(batches) // 3]]
-    pictures[f"{name}: {padding[name]:.0%} padding in all"] = np.arange(rows.max()) < rows[:, None]
-plots.heatmaps(pictures, annotate=False)
+
+def both_ways(lengths, limit):
+    """For each way of filling the batches, the lengths of the sentences in each batch."""
+    batches = batch_up(lengths.tolist(), limit)
+    shuffled = np.random.default_rng(SEED).permutation(lengths)
+    return {"at random": [shuffled[b] for b in batches], "by length": [lengths[b] for b in batches]}
+
+
+padding = {}
+for name, batches in both_ways(lengths, 128).items():
+    padding[name] = 1 - lengths.sum() / sum(len(batch) * batch.max() for batch in batches)
+    print(f"2,000 sentences, {name}: {padding[name]:.1%} padding")
+padded_batches(both_ways(lengths[:40], 80))
 
 # %% tags=["claim"]
 assert padding["at random"] > 0.25 and padding["by length"] < 0.02
 
 # %% [markdown]
-# At random, more than a quarter of the work is spent on padding, and by length almost none.
+# At random, more than a quarter of the work is spent on padding, and by length almost none. The
+# more sentences there are to sort, the more of them find partners of just their own length.
 #
 # One danger is left. In sorted order, the model would see only short sentences for a long while,
 # and then only long ones. So the library's batches, which are made like yours, are shuffled before
@@ -313,8 +339,9 @@ assert padding["at random"] > 0.25 and padding["by length"] < 0.02
 # %% [markdown]
 # ## 4. Your translator
 #
-# Since lesson 3, each part of the Transformer that passed its check has gone into your work folder.
-# The next cell loads those files, checks each once more, and tells you whose code is about to run.
+# Each exercise that passed its check has gone into your work folder. Fifteen of them are classes
+# that can stand in for the library's: the ops and layers of lessons 3 to 8, and Adam. The next cell
+# loads those files, checks each once more, and tells you whose code is about to run.
 
 # %% [markdown]
 # If it says *ours* for a part that you have written, see that `keep_work_in` at the top names the
@@ -329,8 +356,11 @@ plots.model_diagram(lit="all")
 # %% [markdown] tags=["slide"]
 # `mt.train` learns a vocabulary, makes the batches, and then runs the loop of lesson 9: the loss
 # with label smoothing, the backward pass, and a step of Adam with a warm-up. Inside `with parts:`,
-# whenever it asks for a class that you have written, it is given yours. The tokens, the batches and
-# the autograd engine stay ours. They do what yours do, with more care for speed.
+# whenever it asks for one of those 15 classes, it is given yours if you have written it.
+#
+# **Your other files do not run here.** The autograd engine, the target's shift, the masks, the
+# schedule, greedy decoding, BPE and the batches are the library's. Lesson 15 puts yours in their
+# place, in a project that needs only NumPy.
 #
 # | | width D | heads H | layers | parameters | steps |
 # |---|---|---|---|---|---|
@@ -339,7 +369,7 @@ plots.model_diagram(lit="all")
 
 # %% [markdown]
 # Run the cell, and watch it. Every 50 steps it translates the same validation sentence, which it is
-# never trained on. How soon does nonsense turn into German? (Jupyter may show the progress on a red
+# never trained on. (Jupyter may show the progress on a red
 # background. That is not an error.)
 
 # %% tags=["long"]
@@ -349,13 +379,24 @@ with parts:  # on the CPU, because your ops are written in NumPy
         DATA, out="runs/lesson10", steps=steps, seed=SEED, device="cpu", overwrite=True
     )
 
+# %% [markdown]
+# Here are its first three tries again, and its last, with their glosses. How soon does nonsense
+# turn into German? In a gloss, `???` stands for something that is no word of the phrasebook.
+
+# %% tags=["long"]
+tries = [(row["step"], row["samples"][0]) for row in translator.log if "samples" in row]
+print(tries[0][1]["source"])
+for step, attempt in tries[:-1][:3] + tries[-1:]:
+    show(f"step {step}", attempt["translation"])
+show("reference", attempt["reference"])
+
 # %% tags=["long", "slide"]
 plots.curves(translator.log)
 
 # %% tags=["claim", "long"]
 config = translator.model.config
 assert (config.width, config.heads, config.encoder_layers, config.decoder_layers) == (64, 4, 2, 2)
-assert round(sum(p.data.size for p in translator.model.parameters()), -5) == 200_000
+assert round(sum(weight.data.size for weight in translator.model.parameters()), -5) == 200_000
 assert [row["step"] for row in translator.log if "samples" in row] == list(range(50, 401, 50))
 assert translator.log[-1]["valid_accuracy"] > 0.98
 assert translator.log[-1]["loss"] > 0.9 > 0.3 > translator.log[-1]["valid_loss"]
@@ -368,8 +409,8 @@ assert translator.log[-1]["loss"] > 0.9 > 0.3 > translator.log[-1]["valid_loss"]
 # training loss includes label smoothing, which no model can bring to 0, and the other does not.
 #
 # The accuracy is that of the next token, *given the right ones so far*. Real translation is harder,
-# as the model must build on its own output. So here is the real test. `beam=1` asks for lesson 9's
-# greedy decoding, and a sentence counts only if every letter is right.
+# as the model must build on its own output. So here is the real test. `beam=1` asks for greedy
+# decoding, as in lesson 9, and a sentence counts only if every letter is right.
 
 # %% tags=["long"]
 sources, references = zip(*corpus.valid, strict=True)
@@ -377,10 +418,11 @@ with parts:
     translations = translator.translate(sources, beam=1)
 
 for source, translation in zip(sources[:4], translations, strict=False):
-    print(source, translation, "", sep="\n")
+    print(source)
+    show("", translation)
 exact = np.mean([ours == right for ours, right in zip(translations, references, strict=True)])
-print(f"Exactly right: {exact:.1%} of {len(sources):,} sentences that it has never seen.")
-print("Your parts that ran:", ", ".join(sorted(p.__name__ for p in parts.used)) or "none")
+print(f"\nExactly right: {exact:.1%} of {len(sources):,} sentences that it has never seen.")
+print("Your parts that ran:", ", ".join(sorted(part.__name__ for part in parts.used)) or "none")
 
 # %% tags=["claim", "long"]
 assert exact > 0.9
@@ -390,8 +432,9 @@ assert parts.yours.keys() - parts.used <= {mt.ops.Softmax, mt.ops.Dropout}
 # More than nine in ten new sentences are exactly right. Stop for a moment and look at that.
 #
 # A few minutes ago this model was 200,000 random numbers. Each was then nudged 400 times, along a
-# gradient from the backward passes that you derived on paper. There is no grammar in the code, and
-# no dictionary. **That is all there is to a Transformer, and you have now seen all of it.**
+# gradient from backward passes like those that you derived on paper. There is no grammar in the
+# code, and no dictionary. **That is all there is to a Transformer, and you have now seen all of
+# it.**
 
 # %% [markdown]
 # (Two parts may be missing from the list of those that ran. Your attention has a softmax of its own
@@ -414,7 +457,8 @@ probes = [
 with parts:
     answers = translator.translate(probes, beam=1)
 for probe, answer in zip(probes, answers, strict=True):
-    print(f"{probe:40}{answer}")
+    print(probe)
+    show("", answer)
 
 # %% tags=["claim", "long"]
 assert [answer.split()[0] for answer in answers[:3]] == ["Der", "Die", "Das"]
@@ -424,7 +468,8 @@ assert "den Hund" in answers[3] and "dem Hund" in answers[4] and answers[5].ends
 # ## 5. Where does it look?
 #
 # Cross-attention is the decoder's only view of the English. To end *Ich weiß, dass die Frau dem
-# Kind einen Apfel **gibt***, it needs a word that it passed long ago.
+# Kind einen Apfel **gibt*** (*I know, that the woman the child an apple **gives***), it needs a
+# word that it passed long ago.
 #
 # We will draw that attention, with a row for each German token as it is being written, and a column
 # for each English token. The four heads of a layer are averaged.
@@ -446,6 +491,7 @@ print("The same translations:", twin.translate(probes, beam=1) == answers)
 # %% tags=["long", "slide"]
 sentence = "I know that the woman gives the child an apple."
 maps = twin.attention(sentence, beam=1)
+show("the rows", *twin.translate([sentence], beam=1))
 plots.attention(maps, kind="cross", head="mean")
 
 # %% tags=["claim", "long"]
@@ -466,9 +512,9 @@ assert column("gives") in looks("gibt").mean(axis=1).argmax(axis=-1)
 assert looks("dem")[..., column("child")].max() > 0.3
 
 # %% [markdown] tags=["answer"]
-# Find the row of *gibt*, near the bottom. In at least one layer, its darkest cell is far to the
-# left of the diagonal, at *gives*. The model has gone back for the verb. Nobody told it which word
-# translates which: looking there lowered the loss, and that was enough.
+# Find the row of *gibt* (gives), near the bottom. In at least one layer, its darkest cell is far to
+# the left of the diagonal, at *gives*. The model has gone back for the verb. Nobody told it which
+# word translates which: looking there lowered the loss, and that was enough.
 #
 # The rest is probably less tidy than your sketch. Remember that a column is not just its word. The
 # encoder has already mixed each word with the others, so the decoder can learn about *child* by
@@ -476,7 +522,7 @@ assert looks("dem")[..., column("child")].max() > 0.3
 
 # %% [markdown]
 # An average hides the division of labour. Here is each head on its own. Look for one that, when it
-# writes the article *dem*, is already looking ahead to *child*, the noun that decides it.
+# writes the article *dem* (the), is already looking ahead to *child*, the noun that decides it.
 
 # %% tags=["long"]
 plots.attention(maps, kind="cross")
@@ -487,10 +533,10 @@ plots.attention(maps, kind="cross")
 # A dark cell says where a head looked. It does not say that what it found was of any use. For that
 # we have a better tool, which is the gradient.
 #
-# We give the model a translation with one mistake, *Ball* for *Apfel*, so that the loss has
-# something to complain of. Beside the weights is the loss's gradient with respect to them: the $dw$
-# of lesson 5. **Orange** is negative, where more attention would make this translation likelier.
-# **Blue** is where more would make it less likely.
+# We give the model a translation with one mistake, *Ball* (ball) for *Apfel* (apple), so that the
+# loss has something to complain of. Beside the weights is the loss's gradient with respect to them:
+# the $dw$ of lesson 5. **Orange** is negative, where more attention would make this translation
+# likelier. **Blue** is where more would make it less likely.
 
 # %% tags=["long", "slide"]
 wrong = twin.attention(sentence, "Ich weiß, dass die Frau dem Kind einen Ball gibt.")
@@ -501,10 +547,9 @@ by_row = np.abs(np.array(wrong.gradients["cross"]).mean(axis=1)).sum(axis=(0, 2)
 assert wrong.target[by_row.argmax()] == "▁Ball"
 
 # %% [markdown]
-# Every row attends to something, but the gradient is strongest in the row of the mistake. (Each
-# layer's gradient has its own scale, so read the sizes in the titles. In layer 0 an earlier row may
-# be darker, since layer 1 reads it through self-attention.) This is the signal that shaped the maps
-# in training, one wrong word at a time.
+# Every row attends to something, but the gradient is strongest in the row of the mistake. (In
+# layer 0 an earlier row may be darker, since layer 1 reads it through self-attention.) This is the
+# signal that shaped the maps in training, one wrong word at a time.
 #
 # There are two more kinds of attention to explore: try `kind="encoder"` and `kind="decoder"`. Or
 # open the page that the next cell writes, and point at a word to see what it attends to.
@@ -527,7 +572,8 @@ strange = ["The dog sees a zebra.", "Good morning!", "Attention is all you need.
 with parts:
     guesses = translator.translate(strange, beam=1)
 for probe, guess in zip(strange, guesses, strict=True):
-    print(f"{probe:40}{guess}")
+    print(probe)
+    show("", guess)
 
 # %% tags=["claim", "long"]
 known = {word.strip(".,") for _, target in corpus.train for word in target.split()}
@@ -575,4 +621,5 @@ assert np.mean([word.strip(".,") in known for guess in guesses for word in guess
 # `minitransformer/data/datasets/phrasebook.py`.
 #
 # **Next:** so far we have always taken the likeliest next token. Lesson 11 shows why that can miss
-# the likeliest sentence, and how to score a translation that is nearly right.
+# the likeliest sentence, and how to score a translation that is nearly right. Then lesson 15 makes
+# a translator out of all your files.

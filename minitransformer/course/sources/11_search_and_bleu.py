@@ -16,12 +16,15 @@
 # %% tags=["setup"]
 from collections import Counter
 from difflib import SequenceMatcher
+from functools import cache
+from timeit import repeat
 
 import numpy as np
 import sacrebleu
 
 import minitransformer as mt
 from minitransformer import course, data, plots
+from minitransformer.data.datasets.gloss import glossed
 from minitransformer.symbols import END, START
 
 SEED = 0
@@ -40,7 +43,7 @@ plots.model_diagram(lit=["search", "output", "masked_attention"])
 # the synthetic `phrasebook`, and give it only 150 steps. Start the cell, and read on while it runs.
 #
 # Its first line switches the lesson to real text, which takes many minutes. The text describes what
-# happens on `phrasebook`.
+# happens on `phrasebook`, whose German we print with a word-for-word gloss, as in lesson 10.
 
 # %% tags=["long"]
 DATA = "phrasebook"  # or "multi30k", or a file of your own such as "pairs.tsv"
@@ -51,7 +54,14 @@ translator = mt.train(
     DATA, out="runs/lesson11", steps=steps, seed=SEED, device="cpu", overwrite=True
 )
 model, vocabulary = translator.model, translator.vocabulary
-sources, references = map(list, zip(*corpus.valid[:200], strict=True))  # never trained on
+sources, references = map(list, zip(*corpus.valid[:500], strict=True))  # never trained on
+
+
+def show(label, text):
+    """Print a translation. The phrasebook's German gets its English, word for word."""
+    lines = glossed(text) if DATA == "phrasebook" else text
+    print(f"{label:12}" + lines.replace("\n", "\n" + 12 * " "))
+
 
 # %% [markdown] tags=["slide"]
 # ## 1. The best next token is not the best sentence
@@ -61,21 +71,21 @@ sources, references = map(list, zip(*corpus.valid[:200], strict=True))  # never 
 #
 # | first token | second token | the sentence |
 # |---|---|---|
-# | **der** 0.5 | **Hund** 0.4 | 0.5 × 0.4 = 0.2 |
-# | | Mann 0.35 | 0.175 |
-# | | Ball 0.25 | 0.125 |
-# | die 0.4 | Katze 0.9 | 0.4 × 0.9 = **0.36** |
-# | | Frau 0.1 | 0.04 |
-# | das 0.1 | Kind 1.0 | 0.1 |
+# | **der** (the) 0.5 | **Hund** (dog) 0.4 | 0.5 × 0.4 = 0.2 |
+# | | Mann (man) 0.35 | 0.175 |
+# | | Ball (ball) 0.25 | 0.125 |
+# | die (the) 0.4 | Katze (cat) 0.9 | 0.4 × 0.9 = **0.36** |
+# | | Frau (woman) 0.1 | 0.04 |
+# | das (the) 0.1 | Kind (child) 1.0 | 0.1 |
 #
 # Greedy decoding takes *der*, then *Hund*, and ends with 0.2. It never finds *die Katze*, which is
 # nearly twice as likely. It had to choose the article before it had thought about the noun.
 
 # %% [markdown] tags=["slide"]
-# **Beam search** puts the choice off. It keeps the $W$ likeliest beginnings, which are called
+# **Beam search** puts the choice off. It keeps the $N$ likeliest beginnings, which are called
 # **hypotheses**. At each step it extends every one of them by every token, and of those
-# $W \times V$ candidates it keeps the best $W$. A hypothesis that chooses END is finished, and is
-# set aside. With $W = 1$ this is greedy decoding.
+# $N \times V$ candidates it keeps the best $N$. A hypothesis that chooses END is finished, and is
+# set aside. $N$ is the beam's **width**, and with $N = 1$ this is greedy decoding.
 #
 # A product of many small numbers soon rounds to 0, so we add logarithms instead:
 #
@@ -84,23 +94,23 @@ sources, references = map(list, zip(*corpus.valid[:200], strict=True))  # never 
 # Every term is negative, and the total that is nearest to 0 is the best.
 
 # %% [markdown]
-# **Your turn.** Run the search on paper with $W = 2$. Which two hypotheses are left after the
+# **Your turn.** Run the search on paper with $N = 2$. Which two hypotheses are left after the
 # second token? Do they have to come from different first tokens?
 #
 # ### Exercise 1 (core): one step of the beam
 #
-# Make the table of all $W \times V$ totals, and pick the largest entries **of the whole table**.
+# Make the table of all $N \times V$ totals, and pick the largest entries **of the whole table**.
 # For each, say which hypothesis it extends (its row, or *parent*) and by which token (its column).
 
 
 # %% tags=["exercise"]
 def extend_beam(so_far, log_probs, beam):
-    """so_far (W,) is each hypothesis's total. log_probs (W, V) is for the token after each.
+    """so_far (N,) is each hypothesis's total. log_probs (N, V) is for the token after each.
 
     Return the totals, parents and tokens of the `beam` best candidates: three arrays, best first.
     """
     # BEGIN SOLUTION
-    totals = so_far[:, None] + log_probs  # (W, V)
+    totals = so_far[:, None] + log_probs  # (N, V)
     best = np.argsort(-totals.ravel())[:beam]
     parents, tokens = np.divmod(best, totals.shape[1])
     return totals[parents, tokens], parents, tokens
@@ -112,7 +122,7 @@ course.check("extend_beam", extend_beam)
 
 # %% [markdown]
 # The rest of the search is a loop around your step. It knows the model only as a function
-# `next_log_probs`, from $W$ hypotheses to a $(W, V)$ table. It also notes what it does, so that we
+# `next_log_probs`, from $N$ hypotheses to a $(N, V)$ table. It also notes what it does, so that we
 # can draw it.
 
 # %%
@@ -157,8 +167,8 @@ odds = {
 def made_up_model(hypotheses):
     table = np.full((len(hypotheses), len(names)), -np.inf)
     for row, tokens in zip(table, hypotheses, strict=True):
-        for name, p in odds.get(" ".join(names[t] for t in tokens), {"</s>": 1.0}).items():
-            row[names.index(name)] = np.log(p)
+        for name, chance in odds.get(" ".join(names[t] for t in tokens), {"</s>": 1.0}).items():
+            row[names.index(name)] = np.log(chance)
     return table
 
 
@@ -180,8 +190,8 @@ assert np.isclose(np.exp(beam_search(made_up_model, names, 1)[0][0][1]), 0.2)
 #
 # | finished hypothesis | tokens, with END | total | total ÷ tokens |
 # |---|---|---|---|
-# | *Er* | 2 | **−1.0** | −0.5 |
-# | *Er schläft jetzt* | 4 | −1.2 | **−0.3** |
+# | *Er* (he) | 2 | **−1.0** | −0.5 |
+# | *Er schläft jetzt* (he sleeps now) | 4 | −1.2 | **−0.3** |
 #
 # The model was surer of the second, token for token, but the first has the better total. So we
 # compare finished hypotheses by
@@ -215,7 +225,8 @@ course.check("best_finished", best_finished)
 # tree: did it have the best total at every step, so that greedy decoding would have found it too?
 #
 # The model is half trained, so its winner may be wrong. The right answer is *Die Katze hilft dem
-# Hund.* Is that in the tree?
+# Hund.* Is that in the tree? German has several words for *the*, so a sentence can have the right
+# gloss and still the wrong article.
 
 # %% tags=["long", "slide"]
 choose = course.yours_or_ours("best_finished")
@@ -229,7 +240,7 @@ def real_model(sentence):
     def next_log_probs(hypotheses):
         target, copies = np.array([[START, *h] for h in hypotheses]), [0] * len(hypotheses)
         with mt.no_grad():
-            logits = model.logits(model.decode(target, memory[copies], mask)[:, -1]).data  # (W, V)
+            logits = model.logits(model.decode(target, memory[copies], mask)[:, -1]).data  # (N, V)
         return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)  # log of the softmax
 
     return next_log_probs
@@ -238,8 +249,8 @@ def real_model(sentence):
 sentence = "The cat helps the dog."
 finished, tree = beam_search(real_model(sentence), labels, beam=3)
 winner = choose(finished, alpha=1.0)
-print("this search:  ", vocabulary.decode(winner))
-print("the library's:", *translator.translate([sentence], beam=3))
+show("this search", vocabulary.decode(winner))
+show("the library", *translator.translate([sentence], beam=3))
 plots.beam_tree(tree[: len(winner)])
 
 # %% tags=["claim", "long"]
@@ -313,8 +324,49 @@ assert np.allclose(at_once, one_by_one)
 # %% tags=["claim", "long"]
 assert translator.translate(sources[:20]) == translator.translate(sources[:20], cache=False)
 
+# %% [markdown] tags=["predict"]
+# The numbers are the same: the cache is no approximation. What does it save? We time the attention
+# for **one** new token, at position $T$. Your function does it from the cache. Without a cache, the
+# library's attention does all $T$ positions again, and we keep the last.
+#
+# **Predict, then run.** How many scores does each way compute? So when $T$ doubles, what should
+# happen to each time?
+
+
+# %% tags=["slide"]
+def recomputed(q, k, v):
+    return mt.ops.Attention().forward(q, k, v, mask=np.tri(len(q), dtype=bool))[-1]
+
+
+def from_the_cache(q, k, v):
+    return attend_once(q[-1], k[-1], v[-1], k[:-1], v[:-1])[0]
+
+
+def microseconds(way, T):
+    """The best of five tries, since other programs can only slow one down."""
+    return 1e6 * min(repeat(lambda: way(q[:T], k[:T], v[:T]), number=1, repeat=5))
+
+
+q, k, v = np.random.default_rng(SEED).normal(size=(3, 1024, 64))
+positions = [4, 16, 64, 128, 256, 512, 1024]
+ways = {"recomputed": recomputed, "with the cache": from_the_cache}
+times = {name: (positions, [microseconds(way, T) for T in positions]) for name, way in ways.items()}
+plots.lines(times, "position T", "microseconds for one token", log_x=True, log_y=True)
+
+# %% tags=["claim"]
+for T in positions:
+    assert np.allclose(recomputed(q[:T], k[:T], v[:T]), from_the_cache(q[:T], k[:T], v[:T]))
+
+# %% [markdown] tags=["answer"]
+# Recomputing scores $T$ queries against $T$ keys, and the cache scores one query against them. So
+# twice the length is four times the arithmetic without the cache, and twice the arithmetic with it.
+#
+# The times are your machine's own. Expect the lines to start close together, where most of the time
+# is the fixed price of calling NumPy, and to part as $T$ grows. In a whole decoder the cache also
+# spares the old positions their projections and their feed-forward networks.
+
 # %% [markdown]
-# The numbers are the same: the cache is no approximation. The library's search uses one, with two
+# The library's search uses a cache, with two
 # more savings. The keys and values for cross-attention come from the source, so they are computed
 # only once. And when the beam picks its `parents`, each child takes over its parent's cache.
 #
@@ -332,7 +384,7 @@ assert translator.translate(sources[:20]) == translator.translate(sources[:20], 
 #
 # Translation: *the dog sees the small cat*
 #
-# | $n$ | n-grams in the translation | those not in the reference | precision $p_n$ |
+# | $n$ | n-grams in the translation | those not in the reference | precision |
 # |---|---|---|---|
 # | 1 | 6 | | 6/6 |
 # | 2 | 5 | *the dog* | 4/5 |
@@ -345,14 +397,15 @@ assert translator.translate(sources[:20]) == translator.translate(sources[:20], 
 # There are two ways to cheat at this, and BLEU has a rule against each.
 #
 # **Repeat a safe word.** Every word of *the the the the* is in the reference. So matches are
-# **clipped**: an n-gram can match only as often as the reference has it. That makes $p_1 = 2/4$.
+# **clipped**: an n-gram can match only as often as the reference has it. That makes the precision
+# of single words $2/4$.
 #
 # **Say very little.** *the small cat* has no wrong n-gram at all. So a translation of $c$ words,
 # whose reference has $r$, pays a **brevity penalty** if it is the shorter of the two. In all:
 #
 # $$
 # \mathrm{BLEU} = 100 \cdot \min\left(1, \; e^{1 - r/c}\right) \cdot
-# \left(p_1 \, p_2 \, p_3 \, p_4\right)^{1/4}
+# \left(\prod_{n=1}^{4} \mathrm{precision}_n\right)^{1/4}
 # $$
 #
 # The last factor is a geometric mean, which is high only if all four precisions are. In our example
@@ -432,7 +485,7 @@ candidates = [
     "the small cat sees the old dog",
     "the elderly dog can see the little cat",
 ]
-print(f"{'':40}by hand  sacreBLEU  unsmoothed   p1 to p4")
+print(f"{'':40}by hand  sacreBLEU  unsmoothed   precisions")
 for text in candidates:
     by_hand = bleu([text.split()], [reference.split()], matches)
     usual = sacrebleu.corpus_bleu([text], [[reference]]).score
@@ -475,7 +528,7 @@ def punctuation_apart(texts):
 by_hand = [bleu(cut(greedy), cut(references), matches) for cut in (at_spaces, punctuation_apart)]
 print(f"by hand, cut at spaces:          {by_hand[0]:.2f}")
 print(f"by hand, with punctuation apart: {by_hand[1]:.2f}\n")
-official = translator.score(corpus.valid[:200], beam=1)
+official = translator.score(corpus.valid[:500], beam=1)
 print(official)
 
 # %% tags=["claim", "long"]
@@ -493,19 +546,58 @@ assert official.bleu > 45 and "tok:13a" in official.signature and 0.05 < officia
 # the paper's 28.4, and that means nothing: the paper translated newspapers.
 
 # %% [markdown] tags=["predict", "slide"]
-# ## 5. Whose fault is it?
+# ## 5. Does the beam help?
 #
-# Our model gets many sentences wrong, and there are two suspects. Let the model score both its own
-# translation and the reference.
+# A beam finds sentences that the *model* likes better. That does not make them better German. But
+# now we have a score, so we can ask. We translate the same 500 sentences with the paper's beam of
+# 4.
+#
+# **Predict, then run.** Does BLEU rise? And can a beam spoil a sentence that greedy decoding had
+# right?
+
+# %% tags=["long"]
+by_beam = {1: greedy, 4: translator.translate(sources, beam=4)}
+quality, is_right = {}, {}
+for beam, translations in by_beam.items():
+    quality[beam] = bleu(punctuation_apart(translations), punctuation_apart(references), matches)
+    is_right[beam] = np.array(translations) == np.array(references)
+    print(f"beam {beam}: BLEU {quality[beam]:.1f}")
+
+mended, spoiled = is_right[4] & ~is_right[1], is_right[1] & ~is_right[4]
+print(f"The beam mends {mended.sum()} sentences, and spoils {spoiled.sum()}. The first it mends:")
+for i in np.flatnonzero(mended)[:3]:
+    print(f"\n{sources[i]}")
+    show("greedy", greedy[i])
+    show("beam of 4", by_beam[4][i])
+
+# %% tags=["claim", "long"]
+assert quality[4] > quality[1] + 0.5 and mended.sum() >= 3 and spoiled.any()
+
+# %% [markdown] tags=["answer"]
+# Yes, and yes. BLEU rises, with not one weight changed. In each example the beam's sentence is the
+# reference, so where only the German differs, greedy decoding has the wrong form of a word. Find
+# the first word at which the two part ways. Greedy decoding took the likelier one there. The beam
+# kept the other alive until its sentence had the better score, as it did *die Katze* in section 1.
+#
+# But a half-trained model sometimes prefers a wrong sentence that greedy decoding was lucky to
+# miss. So the beam gains only on average, and it takes hundreds of sentences to be sure of the
+# gain.
+
+# %% [markdown] tags=["predict", "slide"]
+# ### Whose fault is it?
+#
+# Our model still gets many sentences wrong, and there are two suspects. Let the model score both
+# its own translation and the reference.
 #
 # - If it prefers the reference, a better answer was there and we missed it: a **search error**.
 # - If it prefers its own wrong answer, a perfect search would fail too: a **model error**.
 #
 # **Predict, then run.** We widen the beam from 1 to 10, for ten times the work. Will that mend most
-# of the wrong sentences, about half, or hardly any?
+# of the wrong sentences, about half, or only a few?
 
 
 # %% tags=["long", "slide"]
+@cache  # the beams often agree, so remember each result
 def model_score(source, translation):
     """The score that the search goes by: the average log-probability of a token."""
     source = [*vocabulary.encode(source), END]
@@ -514,43 +606,43 @@ def model_score(source, translation):
         return -model.loss(np.array([source]), np.array([target])).item() / (len(target) - 1)
 
 
-wanted = np.array(list(map(model_score, sources, references)))
-beams, verdicts, mean_scores = [1, 2, 10], {"right": [], "search error": [], "model error": []}, []
-for beam in beams:
-    translations = translator.translate(sources, beam=beam)
-    found = np.array(list(map(model_score, sources, translations)))
-    right = np.array(translations) == np.array(references)
-    verdicts["right"].append(right.sum())
-    verdicts["search error"].append((~right & (wanted > found)).sum())
-    verdicts["model error"].append((~right & (wanted <= found)).sum())
-    mean_scores.append(found.mean())
-    quality = bleu(punctuation_apart(translations), punctuation_apart(references), matches)
-    print(f"beam {beam:2}: the model's own score {found.mean():.3f}, BLEU {quality:.1f}")
+by_beam[10] = translator.translate(sources, beam=10)
+faults = {"search error": [], "model error": []}
+for beam, translations in by_beam.items():
+    errors = [
+        row for row in zip(sources, translations, references, strict=True) if row[1] != row[2]
+    ]
+    missed = sum(model_score(s, correct) > model_score(s, ours) for s, ours, correct in errors)
+    faults["search error"].append(missed)
+    faults["model error"].append(len(errors) - missed)
+    print(f"beam {beam:2}: {len(errors)} of {len(sources)} sentences are wrong")
 
-plots.bars(verdicts, ylabel="sentences", categories=[f"beam {beam}" for beam in beams])
+plots.bars(faults, ylabel="wrong sentences", categories=[f"beam {beam}" for beam in by_beam])
 
 # %% tags=["claim", "long"]
-assert mean_scores[-1] > mean_scores[0]
-mended = verdicts["right"][-1] - verdicts["right"][0]
-assert mended < 0.1 * (len(sources) - verdicts["right"][0])
-assert verdicts["model error"][-1] - verdicts["model error"][0] > mended
-assert verdicts["model error"][-1] > 20 * verdicts["search error"][-1]
+wrong = np.sum(list(faults.values()), axis=0)
+assert wrong[-1] > 0.85 * wrong[0]
+for i in np.flatnonzero(mended)[:3]:
+    assert model_score(sources[i], references[i]) > model_score(sources[i], greedy[i])
+assert faults["search error"][0] > 5 * faults["search error"][-1]
+assert faults["model error"][-1] > faults["model error"][0]
+assert faults["model error"][-1] > 20 * faults["search error"][-1]
 
 # %% [markdown] tags=["answer"]
-# Hardly any. The wider beam does its job, and finds sentences that the model scores higher. But
-# nearly every error that is left is a model error: the search found what the model wanted, and the
-# model wanted the wrong thing. Where greedy decoding had made a search error, the wider beam mostly
-# found a sentence that the model likes better still, and that is wrong too.
+# Only a few. The wider beam does its job, and the search errors all but vanish. But nearly every
+# error that is left is a model error: the search found what the model wanted, and the model wanted
+# the wrong thing. There are even more of those than before. Where greedy decoding had made a search
+# error, the beam often found a sentence that the model likes better still, and that is wrong too.
 #
-# This test is worth remembering, because it tells you where to spend your effort. Here the cure is
-# more training, as lesson 10 showed, and not a wider beam.
+# This test is worth remembering, because it tells you where to spend your effort. The beam has
+# given what it can. Now the cure is more training, as lesson 10 showed.
 
 # %% [markdown]
 # ## 6. Read the errors
 #
 # A score says how much is wrong. Only reading says *what*. Below, each difference from the
 # reference is shown as `[what the model wrote → what it should have]`. An empty left side is
-# something that the model left out.
+# something that the model left out. In the gloss, `???` is no word of the phrasebook.
 
 
 # %% tags=["long"]
@@ -561,15 +653,16 @@ def differences(translation, reference):
     return [(" ".join(ours[a:b]), " ".join(theirs[c:d])) for _, a, b, c, d in stretches]
 
 
-errors = [row for row in zip(sources, translations, references, strict=True) if row[1] != row[2]]
 for source, translation, correct in errors[:10]:
     marked = [a if a == b else f"[{a} → {b}]" for a, b in differences(translation, correct)]
-    print(source, " ".join(marked), "", sep="\n")
+    print(f"\n{source}")
+    show("", " ".join(marked))
 
 # %% [markdown]
-# **Your turn.** Sort those ten into kinds. You need no German to tell a wrong ending (*einem* for
-# *einen*) from a wrong word, or from a word that is left out. Which would mislead a reader, and
-# which would only annoy one? BLEU charges about the same for each.
+# **Your turn.** Sort those ten into kinds. Where the gloss is the same on both sides of the arrow,
+# as in `[a → a]` for `[einem → einen]`, the word is right and its form is wrong. Tell that from a
+# wrong word, and from a word that is left out. Which would mislead a reader, and which would only
+# annoy one? BLEU charges about the same for each.
 
 # %% [markdown] tags=["predict"]
 # Then turn an impression into a count. One thing to suspect in any translator is length.
@@ -580,6 +673,7 @@ for source, translation, correct in errors[:10]:
 # %% tags=["long"]
 lengths = np.array([len(vocabulary.encode(text)) for text in references])
 thirds = np.array_split(np.argsort(lengths, kind="stable"), 3)
+right = np.array(translations) == np.array(references)
 shares = [100 * right[third].mean() for third in thirds]
 kinds = ["the shortest third", "the middle third", "the longest third"]
 plots.bars(dict(zip(kinds, shares, strict=True)), "sentences", "% exactly right")
@@ -600,7 +694,8 @@ assert shares[0] > shares[-1]
 # %% [markdown] tags=["slide"]
 # ## What to remember
 #
-# - Beam search keeps the $W$ best beginnings, so a later token can overrule an earlier one.
+# - Beam search keeps the $N$ best beginnings, so a later token can overrule an earlier one. That
+#   gains some BLEU, with no more training.
 # - Every token lowers the total, so allow for length when you compare finished sentences.
 # - The causal mask makes the past final, so its keys and values can be cached.
 # - BLEU is clipped n-gram precision with a brevity penalty, over a whole corpus. Quote its
@@ -617,5 +712,6 @@ assert shares[0] > shares[-1]
 # and without the cache of `minitransformer/nn/cache.py`, and
 # `minitransformer/tasks/translation/scores.py` calls sacreBLEU.
 #
-# **Next:** a better model needs more training, and so a faster step. Lesson 12 finds out where the
-# time goes, and moves the same code to a GPU.
+# **Next:** lesson 15, "All yours", ends the core track. It joins today's beam search and BLEU, and
+# your files from the lessons before, into a project that needs only NumPy. Lessons 12 (GPUs), 13
+# (the Transformer's rivals), 14 (inside a trained model) and 16 (debugging) are electives.
