@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import warnings
+from base64 import b64decode
 from io import BytesIO
 from itertools import combinations
 
@@ -13,6 +14,7 @@ from matplotlib.text import Text
 from minitransformer import plots
 from minitransformer.errors import InputError
 from minitransformer.plots import BeamNode, GraphNode, text
+from minitransformer.plots.charts import padded_batches
 from minitransformer.plots.diagram import PARTS
 from minitransformer.plots.style import number
 from tests.plots.examples import AWKWARD, make_beam, make_graph, make_log, make_maps, sinusoids
@@ -33,6 +35,7 @@ FIGURES = {
     "positions": lambda: plots.positions(sinusoids(50, 32)),
     "lines": lambda: plots.lines({"a": ([1, 4, 16], [1, 0, 1e-3])}, "x", "y", "t", True, True),
     "bars": lambda: plots.bars({"a": [1, 2], "b": [3, -1]}, categories=["one", "two"]),
+    "batches": lambda: padded_batches({"mixed": [[2, 9], [3]], "sorted": [[2, 3], [9]]}),
     "curves": lambda: plots.curves({"a": make_log(), "b": make_log(pace=30)}),
     "no rows": lambda: plots.curves([]),
     "one row": lambda: plots.curves(make_log(1)),
@@ -97,6 +100,25 @@ def test_attention_draws_the_chosen_head_beside_its_gradient():
     assert [label.get_text() for label in weight.get_xticklabels()] == maps.decoder_input
     low, high = gradient.images[0].get_clim()
     assert low == -high < 0
+
+
+def test_the_gradients_of_a_figure_share_a_scale():
+    maps = make_maps(heads=(1, 1))
+    maps.gradients["cross"][1][0, 0, 0] = 1000
+    _, first, _, second = plots.attention(maps, gradient=True).axes[:4]
+    assert first.images[0].get_clim() == second.images[0].get_clim() == (-1000, 1000)
+
+
+def test_the_space_before_a_token_is_drawn_as_a_dot():
+    (axes, _) = plots.heatmap([[1, 2]], columns=["▁Kind", "ern"]).axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["·Kind", "ern"]
+
+
+def test_each_batch_is_padded_to_its_own_longest_sentence_on_one_scale():
+    left, right = padded_batches({"mixed": [[2, 9], [3]], "short": [[2, 3]]}).axes
+    widths = [[bar.get_width() for bar in bars] for bars in left.containers]
+    assert widths == [[9, 9], [2, 9], [3], [3]]
+    assert left.get_xlim() == right.get_xlim()
 
 
 def test_attention_averages_heads_and_skips_layers_without_the_head():
@@ -240,19 +262,22 @@ def test_bad_input_is_named(call, message):
 
 
 @pytest.mark.slow
-def test_a_notebook_shows_each_figure_once_with_or_without_pyplot():
+@pytest.mark.parametrize("pyplot_first", [False, True])
+def test_a_notebook_shows_each_figure_once_and_sharp_with_or_without_pyplot(pyplot_first):
     nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
     pytest.importorskip("ipykernel")
     shows = ["plots.model_diagram()", "display(plots.lines({'a': [1, 2]}))"]
-    pyplot = "import matplotlib.pyplot as plt; plt.close(plt.figure())"
-    sources = ["from minitransformer import plots", *shows, pyplot, *shows]
+    pyplot = "import matplotlib.pyplot as plt; plt.close(plt.subplots()[0])"
+    sources = ["from minitransformer import plots", *([] if pyplot_first else shows)]
+    sources += [pyplot, *shows]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(s) for s in sources])
     nbclient.NotebookClient(notebook, timeout=120).execute()
     for cell in notebook.cells:
         if cell.source in shows:
-            assert [sorted(out.get("data", {})) for out in cell.outputs] == [
-                ["image/png", "text/plain"]
-            ]
+            (output,) = cell.outputs
+            assert sorted(output.data) == ["image/png", "text/plain"]
+            pixels = int.from_bytes(b64decode(output.data["image/png"])[16:20], "big")  # across
+            assert pixels == pytest.approx(2 * output.metadata["image/png"]["width"], abs=2)
 
 
 def test_one_noisy_last_step_does_not_bend_the_curve_up():
