@@ -6,9 +6,9 @@ from minitransformer.ops.rows import row_max, row_mean, row_sum
 
 
 class CrossEntropy(Op):
-    """loss = -Σ q log softmax(logits), summed over the rows whose target is not `ignore_index`.
+    """loss = -Σ a log softmax(logits), summed over the rows whose target is not `ignore_index`.
 
-    logits is (N, V) and targets is (N,). With label smoothing ε, the wanted distribution q is
+    logits is (N, V) and targets is (N,). With label smoothing ε, the wanted distribution a is
     1 - ε on the target, plus ε / V everywhere.
     """
 
@@ -33,7 +33,7 @@ class CrossEntropy(Op):
         return xp.where(self.counted, losses, 0).sum()  # (5)
 
     def backward(self, dy: Array) -> Array:
-        dlogits = self.p - self.smoothing / self.p.shape[-1]  # (6) p - q, in two steps
+        dlogits = self.p - self.smoothing / self.p.shape[-1]  # (6) p - a, in two steps
         dlogits[self.at_target] -= 1 - self.smoothing  # (6)
         dlogits *= (dy * self.counted)[:, None]  # (7)
         return dlogits

@@ -56,10 +56,11 @@ def test_the_model_has_the_librarys_logits_and_gradients(project):
 
 EXPRESSIONS = """
     -x - x[0] * 2; x / x[:, :1] ** 2 + 3 * x; mask * x; x @ x.mT; x.T; x.transpose(1, -1, 0)
-    x.transpose((2, 0, 1)); x.reshape((6, -1)); x[[0, 0, 1]]; x.sum((0, 2)); x.mean(1, keepdims=True)
-    x.masked_fill(mask, -5.0); x.detach() * x; x * len(x) * x.ndim * float(x.mean()); x[x.argmax(0) * 0]
-    F.softmax(x, 1); F.where(mask, x, x[0] * 2); F.concatenate([x, 2 * x], -1); F.stack([x, x * x], -1)
-    F.layer_norm(x, x[0, 0], x[1, 1]); F.embedding(x[0], [1, 1]); F.residual_dropout(x, x, 0.5, False)
+    x.transpose((2, 0, 1)); x.reshape((6, -1)); x[[0, 0, 1]]; x.sum((0, 2)); x[x.argmax(0)]
+    x.masked_fill(mask, -5.0); x.detach() * x; x * len(x) * x.ndim * float(x.mean())
+    F.softmax(x, 1); F.where(mask, x, x[0] * 2); F.concatenate([x, 2 * x], -1)
+    F.stack([x, x * x], -1); F.residual_dropout(x, x, 0.5, False); x.mean(1, keepdims=True)
+    F.layer_norm(x, x[0, 0], x[1, 1]); F.embedding(x[0], [1, 1])
     F.positional_encoding(x, 3); F.cross_entropy(x[0], np.array([1, 0, 2]), reduction="sum")
     nn.Sequential(nn.ReLU(), nn.Dropout(0.5)).eval()(x - 1.5); mt.apply(ops.Softmax, x)
     mt.apply(ops.SplitHeads, x, heads=2); mt.apply(ops.MergeHeads, x.reshape(1, 2, 3, 4))
@@ -129,6 +130,11 @@ def test_a_file_as_people_save_it(project, text):
     assert pairs_in(project, text.encode()) == [["a b", "ü"], ["c", "d"]]
 
 
+def test_quotes_may_be_a_spreadsheets_so_they_get_a_note(project, capsys):
+    assert pairs_in(project, b'"a, b"\tc "d"') == [['"a, b"', 'c "d"']]
+    assert "1 sentences are in quotes" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
@@ -149,7 +155,7 @@ def test_a_file_that_cannot_be_read_is_refused(project, content, words):
 def test_the_programs(folder):
     assert b"First run train.py" in python(folder, "translate.py").stderr
     (folder / "pairs.tsv").write_text(PAIRS + "a b " * 200 + "\tlong\n", "utf-8")
-    assert b"--dropout below 1" in python(folder, "train.py pairs.tsv --steps 0").stderr
+    assert b"--dropout below 1" in python(folder, "train.py pairs.tsv --steps -1").stderr
     assert b"38 of 39 training pairs" in python(folder, f"train.py pairs.tsv {TINY}").stdout
     first = (folder / "model.npz").read_bytes()
     assert b"lower --lr" in python(folder, f"train.py pairs.tsv {TINY} --lr 1e30").stderr

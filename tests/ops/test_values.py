@@ -208,14 +208,14 @@ def test_impossible_word_costs_nothing_without_smoothing():
     assert_close(F.cross_entropy(np.array([[0, 0, -np.inf]]), [0]), math.log(2))
 
 
-@pytest.mark.parametrize("logits_in_a_block", [1, 6, 15])
-def test_loss_does_not_depend_on_its_blocks(monkeypatch, logits_in_a_block):
+@pytest.mark.parametrize("logits_in_a_chunk", [1, 6, 15])
+def test_loss_does_not_depend_on_its_blocks(monkeypatch, logits_in_a_chunk):
     def results(case):
         op = case.op()
         return op.forward(*case.arrays(), **case.options), *op.backward(np.array(0.7))
 
     whole = results(FUSED[-1])
-    monkeypatch.setattr(linear_cross_entropy, "LOGITS_IN_A_BLOCK", logits_in_a_block)
+    monkeypatch.setattr(linear_cross_entropy, "LOGITS_IN_A_CHUNK", logits_in_a_chunk)
     for actual, wanted in zip(results(FUSED[-1]), whole, strict=True):
         assert_close(actual, wanted)
 

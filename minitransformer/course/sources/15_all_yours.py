@@ -6,7 +6,7 @@
 #
 # **Take the library away. What must you still write, before NumPy is all that you need?**
 #
-# The answer is four things, and about eighty lines. Today there are no formulas to copy. You get a
+# The answer is four things, and under a hundred lines. Today there are no formulas to copy. You get a
 # signature, a description and a check, and you leave with a project of your own.
 #
 # **You need:** lessons 1 to 11, and your work folder. Wherever it lacks a part, ours fills in.
@@ -593,7 +593,7 @@ if HAVE_TORCH:
 # - A Transformer, its engine, its tokenizer and its search fit in a thousand lines of NumPy.
 # - PyTorch computes the same numbers. Watch its masks and its axes.
 #
-# **In the paper:** you have now written all of sections 3 and 5 of
+# **In the paper:** you have now written the model (section 3) and the training (section 5) of
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762). It does not say how its weights
 # started. The usual compromise is from
 # [Glorot and Bengio (2010)](https://proceedings.mlr.press/v9/glorot10a.html).

@@ -27,6 +27,8 @@ def read_pairs(file):
     for number, row in (rows or {1: []}).items():
         if len(row) < 2 or not all(row[:2]):
             sys.exit(f"Line {number} of {file.name} needs a sentence, a tab and its translation.")
+    if quoted := sum(cell[0] == cell[-1] == '"' for row in rows.values() for cell in row[:2]):
+        print(f"{quoted} sentences are in quotes. These count as text, even a spreadsheet's.")
     return [row[:2] for row in rows.values()]  # a third column may hold a note
 
 
@@ -45,8 +47,8 @@ def learn_merges(sentences, most):
     times = Counter(word for text in sentences for word in words_of(text))
     spelled, merges = {word: tuple(word) for word in times}, []
     counts = Counter(count_pairs({spelled[word]: times[word] for word in times}))
-    while len(merges) < most and max(counts.values(), default=0) > 1:
-        merges.append(pair := counts.most_common(1)[0][0])
+    while len(merges) < most and counts[pair := max(counts, key=counts.get, default=None)] > 1:
+        merges.append(pair)
         token = "".join(pair)
         touched = [word for word in times if token in word]
         counts.subtract(count_pairs({spelled[word]: times[word] for word in touched}))
@@ -57,14 +59,13 @@ def learn_merges(sentences, most):
 
 class Vocabulary:
     def __init__(self, merges):
-        self.merges = [tuple(pair) for pair in merges]
+        self.merges = [(tuple(pair), "".join(pair)) for pair in merges]
         self.tokens = ["", "", "", *map(chr, range(256)), *map("".join, merges)]
         self.ids = {token: i for i, token in enumerate(self.tokens)}
         self.cut = cache(self.cut)
 
     def cut(self, word):
-        merges = [pair for pair in self.merges if pair[0] in word and pair[0] + pair[1] in word]
-        return cut_word(word, merges, merge_pair)
+        return cut_word(word, [pair for pair, token in self.merges if token in word], merge_pair)
 
     def encode(self, text):
         return [self.ids[token] for word in words_of(text) for token in self.cut(word)] + [END]

@@ -15,35 +15,36 @@ from translate import MODEL, translate
 
 
 def train(pairs, args):
-    vocabulary = Vocabulary(learn_merges([text for pair in pairs for text in pair], args.merges))
+    merges = learn_merges([text for pair in pairs for text in pair], args.merges)
+    vocabulary = Vocabulary(merges)
     examples = [[vocabulary.encode(text) for text in pair] for pair in pairs]
     examples = [pair for pair in examples if max(map(len, pair)) <= LONGEST]
     print(f"{len(examples)} of {len(pairs)} training pairs have at most {LONGEST} tokens a side.")
     if not examples:
         sys.exit("That leaves nothing to train on. Give one sentence on a line.")
-    batches, losses = [], []
-    while len(batches) < args.steps:
+    steps, batches, losses = args.steps or 500 + 2 * len(merges) // 3, [], []
+    while len(batches) < steps:
         batches += epoch(examples, args.batch_tokens, mt.rng)
 
     def rate(step):  # the paper's, and in the second half a fall to 0, so that the weights settle
-        cooling = min(1, 2 * (1 - (step - 1) / args.steps))
-        return warmup_rate(step, args.steps // 5 + 1, args.lr) * cooling
+        cooling = min(1, 2 * (1 - (step - 1) / steps))
+        return warmup_rate(step, steps // 5 + 1, args.lr) * cooling
 
     def report(step, loss):
         if not np.isfinite(loss):
             sys.exit(f"The loss is {loss} at step {step}. Try a lower --lr.")
         losses.append(loss)
         if step % 100 == 0:
-            print(f"step {step} of {args.steps}: loss {np.mean(losses[-100:]):.3f}", flush=True)
+            print(f"step {step} of {steps}: loss {np.mean(losses[-100:]):.3f}", flush=True)
 
     V, D, layers = len(vocabulary.tokens), args.width, args.layers
     model = MyTransformer(config := Config(V, D, args.heads, 2 * D, layers, layers, args.dropout))
     optimizer = MyAdam(model.parameters(), betas=(0.9, 0.98), eps=1e-9, weight_decay=0.1)
-    training_loop(model, optimizer, batches[: args.steps], rate, report)
+    training_loop(model, optimizer, batches[:steps], rate, report)
     if MODEL.exists():
         print("The model before this one is now", MODEL.replace(MODEL.with_stem("old_model")).name)
     weights = {name: parameter.data for name, parameter in model.named_parameters()}
-    np.savez(MODEL, settings=json.dumps([vars(config), vocabulary.merges]), **weights)
+    np.savez(MODEL, settings=json.dumps([vars(config), merges]), **weights)
     return model, vocabulary
 
 
@@ -61,12 +62,13 @@ def evaluate(model, vocabulary, pairs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=argparse.FileType("rb"), help="sentence, tab, translation")
-    sizes = dict(merges=4000, width=128, heads=4, layers=2, steps=2000, batch_tokens=1000)
+    parser.add_argument("--steps", type=int, help="default: more for a larger vocabulary")
+    sizes = dict(merges=4000, width=128, heads=4, layers=2, batch_tokens=1000)
     for name, value in dict(sizes, lr=0.004, dropout=0.1, seed=0).items():
         flag = "--" + name.replace("_", "-")
         parser.add_argument(flag, type=type(value), default=value, help=f"default: {value}")
     args = parser.parse_args()
-    if min(args.lr, 1 - args.dropout, *(vars(args)[name] for name in sizes)) <= 0:
+    if min(args.lr, args.steps or 1, 1 - args.dropout, *(vars(args)[name] for name in sizes)) <= 0:
         parser.error("Sizes and --lr must be above 0, and --dropout below 1.")
     mt.rng = np.random.default_rng(args.seed)
     pairs = mt.rng.permutation(np.array(read_pairs(args.pairs), object)).tolist()
