@@ -42,7 +42,7 @@ def export(work, out, capsys):
 
 
 def test_every_core_exercise_is_in_the_project_or_is_listed_as_a_step_towards_one():
-    core_track = [lesson for lesson in lessons() if lesson.number <= 11 or lesson.number == 15]
+    core_track = [lesson for lesson in lessons() if not lesson.is_elective]
     core = {e.name for lesson in core_track for e in lesson.exercises if e.core}
     page = (ROOT / "docs/project.md").read_text("utf-8")
     (listed,) = re.findall(r"^The other core exercises.*?\n\n", page, re.M | re.S)

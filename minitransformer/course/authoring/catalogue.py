@@ -32,6 +32,10 @@ class Lesson:
         return int(self.name[:2])
 
     @property
+    def is_elective(self) -> bool:
+        return self.number > 11 and self.number != 15
+
+    @property
     def title(self) -> str:
         return self.cells[0].text.splitlines()[0].removeprefix("# ")
 

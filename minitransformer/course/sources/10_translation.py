@@ -621,5 +621,5 @@ assert np.mean([word.strip(".,") in known for guess in guesses for word in guess
 # `minitransformer/data/datasets/phrasebook.py`.
 #
 # **Next:** so far we have always taken the likeliest next token. Lesson 11 shows why that can miss
-# the likeliest sentence, and how to score a translation that is nearly right. Then lesson 15 makes
-# a translator out of all your files.
+# the likeliest sentence, and how to score a translation that is nearly right. Then lesson 15 takes
+# the library away.

@@ -45,6 +45,8 @@ def _row(lesson: Lesson, left: list[Exercise]) -> str:
 def _next_step(to_do: list[tuple[Lesson, Exercise]]) -> str:
     if not to_do:
         return "Every exercise has passed. You have finished the course."
-    lesson, exercise = min(to_do, key=lambda pair: not pair[1].core)  # the first core one, if any
+    lesson, exercise = min(to_do, key=lambda pair: (not pair[1].core, pair[0].is_elective))
     start = "Next is the core" if exercise.core else "The core is done. Next is the optional"
+    if exercise.core and lesson.is_elective:
+        start = "The core track is done. Next is the elective's"
     return f'{start} exercise "{exercise.name}", in {lesson.name}.ipynb.'
