@@ -70,6 +70,9 @@ def test_core_exercises_come_first_and_then_the_optional_ones(capsys):
     out = after_passing(core[:1])
     assert f'core exercise "{core[1].name}", in 01_gradients.ipynb' in out
     assert "shares (optional)" in out and "keep_work_in" in out
+    early = [e for lesson in lessons()[:12] for e in lesson.exercises if e.core]
+    assert '"module", in 15_all_yours.ipynb' in after_passing(early)
+    assert "The core track is done" in after_passing(lessons()[15].exercises)
     assert 'optional exercise "blend", in 00_tour.ipynb' in after_passing(core)
     assert "Every exercise has passed" in after_passing(every)
 

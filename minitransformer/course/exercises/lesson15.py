@@ -130,8 +130,8 @@ initial_values = Exercise(
     defines="initial_values",
     forbidden=[initial.uniform, initial.normal, initial.constant],
     hints=[
-        "A gain multiplies and a bias is added. For a weight, choose the $\\sigma$ that makes the factor "
-        "above equal to 1.",
+        "A gain multiplies and a bias is added. For a weight, choose the spread that makes the "
+        "factor above equal to 1.",
         "Going forward that is a variance of `1 / n_in`, and going backward `1 / n_out`. An "
         "embedding is multiplied by √D, which multiplies its variance by D.",
         "`rng.normal(0, sigma, shape)` takes the standard deviation: the root of the variance.",

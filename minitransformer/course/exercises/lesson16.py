@@ -60,6 +60,8 @@ def _by_frequency(work: Any, rng: Generator) -> None:
     expect(not is_nan, "by_frequency is NaN. Does it take the logarithm of a fraction that is 0?")
     mistakes = {"Leave the padding out.": entropy(wanted.ravel())}
     expect_close("by_frequency", got, entropy(wanted[wanted != PAD]), mistakes)
+    _, got = _losses_from(work, wanted[:1], V)
+    expect_close("by_frequency, with no padding in the batch,", got, entropy(wanted[0]))
 
 
 rerun_difference = Exercise(
@@ -127,7 +129,9 @@ def _expect_stop(work: Any, losses: np.ndarray, goal: float, limit: int, count: 
 
     got = work(step, goal, limit)
     expect(isinstance(got, list | np.ndarray), "Return the list of the losses.")
-    expect_equal("The number of calls of `step`", len(losses) - len(left), count, {})
+    calls, last = len(losses) - len(left), losses[count - 1]
+    expect(calls <= count or np.isfinite(last), f"It goes on after a loss of {last}.")
+    expect_equal("The number of calls of `step`", calls, count, {})
     expect_equal("The number of losses", len(got), count, {"Keep the last loss too.": count - 1})
     same = np.allclose(got, losses[:count], equal_nan=True)
     expect(same, "Return the losses as `step` gave them, in their order.")
@@ -233,14 +237,15 @@ def _expect_stuck(work: Any, rng: Generator, *gradients: Any) -> None:
     expect(is_names, "Return a list of the parameters' names.")
     for name, weight in model.named_parameters():
         verdict = "is stuck" if name in wanted else "can learn"
-        message = f"{name} has the gradient {weight.grad}, so it {verdict}."
+        shown = None if weight.grad is None else weight.grad.tolist()  # NumPy may print 1e-12 as 0
+        message = f"{name} has the gradient {shown}, so it {verdict}."
         expect((name in got) == (name in wanted), message)
     expect_equal("The list", got, wanted, {})
 
 
 @stuck_parameters.stage("all zeros")
 def _zeros(work: Any, rng: Generator) -> None:
-    _expect_stuck(work, rng, [0, 0], [0, 0])
+    _expect_stuck(work, rng, *[[0, 0]] * 12)  # so many that their order is not alphabetical
 
 
 @stuck_parameters.stage("no gradient")

@@ -6,8 +6,8 @@
 #
 # **Take the library away. What must you still write, before NumPy is all that you need?**
 #
-# The answer is four things, and under a hundred lines. Today there are no formulas to copy. You get a
-# signature, a description and a check, and you leave with a project of your own.
+# The answer is four things, and under a hundred lines. Today there are no formulas to copy. You get
+# a signature, a description and a check, and you leave with a project of your own.
 #
 # **You need:** lessons 1 to 11, and your work folder. Wherever it lacks a part, ours fills in.
 #

@@ -78,8 +78,8 @@ class Reverser(mt.Transformer):
         return loss.item()
 
 
-def new_model(case=None, kind=Reverser, dropout=0.1):
-    sizes = {"vocab_size": len(tokens), "width": 32, "heads": 2, "feed_forward": 64}
+def new_model(case=None, kind=Reverser, dropout=0.1, heads=2):
+    sizes = {"vocab_size": len(tokens), "width": 32, "heads": heads, "feed_forward": 64}
     config = mt.Config(**sizes, encoder_layers=1, decoder_layers=1, dropout=dropout)
     with mt.seeded(SEED):
         return course.with_fault(kind, case)(config) if case else kind(config)
@@ -126,7 +126,7 @@ assert np.allclose(curves["E"], curves["healthy"])
 #
 # | If the loss | then the model |
 # |---|---|
-# | starts near $\ln V$, or a little above | is guessing, as it should be |
+# | starts near $\ln V$, or up to 2 above it | is guessing, as it should be |
 # | starts far above $\ln V$ | is sure of wrong answers: its logits are too large |
 # | starts well below both | knows the answers already, so they are leaking in |
 # | stalls at $L_{\mathrm{frequency}}$ | may be making no use of its input |
@@ -180,8 +180,18 @@ assert np.allclose(guesses(np.array([[3, 3, 4, 5]]), 8), [2.08, 1.04], atol=0.00
 assert even < first_loss(new_model()) < even + 1.5 and first_loss(loud) > 3 * even
 
 # %% [markdown]
-# The healthy model starts a little above $\ln V$, because random weights have opinions. The other
-# is several times too high, and one forward pass was enough to see it.
+# The paper's model should start near $\ln 37{,}000 = 10.5$. Our healthy one starts a little above
+# $\ln V$, and the other is several times too high. One forward pass was enough to see that.
+#
+# Why a little above? A tied table makes an untrained model favour the token that it has just read,
+# and the more so the wider it is. So a wide model with very few tokens starts higher, and is not
+# broken. Make the other tests before you blame it.
+
+# %% tags=["claim"]
+with mt.seeded(SEED):
+    wide = Reverser(new_model().config.with_settings({"width": 256}))
+assert first_loss(wide) > max(even + 2, first_loss(new_model()))
+assert np.mean(wide(batch[0], batch[1]).data.argmax(axis=-1) == batch[1]) > 0.5
 
 # %% [markdown] tags=["slide"]
 # ## 3. Run it twice
@@ -240,7 +250,8 @@ twice(new_model())
 assert max(twice(new_model()).values()) < 1e-6
 
 # %% [markdown]
-# On a GPU, sums may be taken in another order each time, so allow for rounding in the last digits.
+# Sums may be taken in another order on a GPU, or for another shape. So in all of today's tests, a
+# difference of about $10^{-6}$ is only rounding.
 
 # %% [markdown] tags=["slide"]
 # ## 4. Overfit one batch
@@ -385,6 +396,7 @@ assert np.array_equal(future(new_model()) > 1e-5, np.tri(8, dtype=bool))
 #
 # In a healthy model the activations are within a factor of ten or so of 1. The gradients are much
 # smaller, since the loss is a mean over many tokens, but they are of like size from layer to layer.
+# (The embedding's is $\sqrt D$ times larger, from the factor that follows it.)
 # Look for a zero, a NaN, or a size that grows or shrinks with every layer.
 
 # %% [markdown]
@@ -437,6 +449,8 @@ assert [name for name, (x, _) in sizes.items() if x == 0] == ["decoder.0.cross_a
 # side downwards to the first bad row, and the right side upwards. The fault lies between the two:
 # here, between the encoder's output and the cross-attention. Do not expect it to show at the end of
 # the model. The residual connection goes round the zero, and the very next row looks healthy.
+#
+# A NaN is different. It reaches the loss, and so spoils *every* gradient. Find it on the left side.
 
 # %% [markdown]
 # ### Exercise 5 (core): which weights cannot learn?
@@ -445,6 +459,9 @@ assert [name for name, (x, _) in sizes.items() if x == 0] == ["decoder.0.cross_a
 # parameter is stuck if its `.grad` is `None`, or is 0 in every entry, or has an entry that is not
 # finite. Some zeros are normal: the ReLU makes them. `model.named_parameters()` gives pairs of a
 # name and a parameter.
+#
+# One matrix of zeros can stop its neighbours' gradients for just the first step. So before you
+# blame a stuck weight, take a few steps and ask again.
 
 
 # %% tags=["exercise"]
@@ -487,7 +504,7 @@ assert "encoder.0.feed_forward.expand.weight" in stuck(new_model(kind=Deaf))
 #
 # | Call | A healthy model gives |
 # |---|---|
-# | `first_loss(model)` | a little more than $\ln 13 = 2.56$ |
+# | `first_loss(model)` | from $\ln 13 = 2.56$ to about 4 |
 # | `twice(model)` | 0 and 0 |
 # | `draw_future(model)` | a full triangle |
 # | `draw_sizes(model)`, `stuck(model)` | no zero, no NaN, and nothing stuck |
@@ -664,13 +681,11 @@ first_loss(new_model("F"))
 # The shape is right, so nothing complains. But `reshape` keeps the numbers in their order. So the
 # first head gets the first half of the *positions*, where it should get the first half of each
 # position's *columns*. Half a word is enough to tell four words apart, so the model passes the test
-# on one batch. To confirm the diagnosis, build it with four heads, and count the pieces.
+# on one batch. To confirm the diagnosis, count the pieces of `new_model("F", heads=4)`.
 
 # %% tags=["claim"]
 for heads in [2, 4]:
-    config = new_model().config.with_settings({"heads": heads})
-    with mt.seeded(SEED):
-        noticed = future(course.with_fault(Reverser, "F")(config)) > 1e-5
+    noticed = future(new_model("F", heads=heads)) > 1e-5
     assert np.array_equal(noticed, np.kron(np.eye(heads), np.tri(8 // heads)))
 
 # %% [markdown] tags=["predict", "slide"]
@@ -795,7 +810,8 @@ course.check("padding_difference", padding_difference)
 
 # %% [markdown]
 # Two attentions read the source. Which of them is at fault in G? Find out by giving your function
-# something other than the logits. `model.encode(source)` returns the memory and its mask.
+# something other than the logits. `model.encode(source)` returns the memory and its mask. The
+# memory has a row for each position, so compare only those that both runs have.
 
 # %%
 padding_changes = course.yours_or_ours("padding_difference")
