@@ -190,6 +190,9 @@ def test_there_must_be_a_work_folder(tmp_path, capsys):
     with pytest.raises(mt.InputError, match="keep_work_in"):
         course.export(tmp_path / "out")
     assert "no work folder" in capsys.readouterr().err and not list(tmp_path.iterdir())
+    (tmp_path / "my_work").mkdir()
+    assert main(["export", str(tmp_path), "--out", str(tmp_path / "out")]) == 2
+    assert "Did you mean" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

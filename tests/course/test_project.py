@@ -132,7 +132,7 @@ def test_a_file_as_people_save_it(project, text):
 
 def test_quotes_may_be_a_spreadsheets_so_they_get_a_note(project, capsys):
     assert pairs_in(project, b'"a, b"\tc "d"') == [['"a, b"', 'c "d"']]
-    assert "1 sentences are in quotes" in capsys.readouterr().out
+    assert "Sentences in quotes: 1" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,6 @@ def test_quotes_may_be_a_spreadsheets_so_they_get_a_note(project, capsys):
     [
         (b"a\tb\nc,d\n", "Line 2 of pairs.tsv needs"),
         (b"a\t\n", "Line 1 of"),
-        (b"", "Line 1 of"),
         ("a\tü".encode("cp1252"), "not UTF-8"),
         ("a\tb".encode("utf-16"), "not UTF-8"),
         ("a\tb".encode("utf-16-le"), "not UTF-8"),
@@ -155,8 +154,11 @@ def test_a_file_that_cannot_be_read_is_refused(project, content, words):
 def test_the_programs(folder):
     assert b"First run train.py" in python(folder, "translate.py").stderr
     (folder / "pairs.tsv").write_text(PAIRS + "a b " * 200 + "\tlong\n", "utf-8")
-    assert b"--dropout below 1" in python(folder, "train.py pairs.tsv --steps -1").stderr
-    assert b"38 of 39 training pairs" in python(folder, f"train.py pairs.tsv {TINY}").stdout
+    for setting in ["--steps -1", "--layers 0", "--heads 3", "--dropout -0.5"]:
+        assert b" must " in python(folder, f"train.py pairs.tsv {setting}").stderr
+    (folder / "empty.tsv").touch()
+    assert b"nothing to train on" in python(folder, "train.py empty.tsv").stderr
+    assert b"38 pairs. 1 more were too long" in python(folder, f"train.py pairs.tsv {TINY}").stdout
     first = (folder / "model.npz").read_bytes()
     assert b"lower --lr" in python(folder, f"train.py pairs.tsv {TINY} --lr 1e30").stderr
     python(folder, "train.py pairs.tsv --steps 300 --width 32 --layers 1 --dropout 0 --lr 0.01")
@@ -164,6 +166,8 @@ def test_the_programs(folder):
     for beam in (1, 4):
         done = python(folder, f"translate.py --beam {beam}", b"the dog 3\n\nthe big dog 4")
         assert done.stdout.decode().splitlines() == ["der Hund 3 läuft", "", "der Hund 4 läuft"]
+    done = python(folder, "translate.py --beam 1", b"the dog " * 150 + b"\nthe dog 3\n")
+    assert b"Only the first 200 tokens" in done.stderr and len(done.stdout.splitlines()) == 2
 
 
 @pytest.mark.slow

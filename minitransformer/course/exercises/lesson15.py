@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from minitransformer import models, nn, optim
 from minitransformer.autograd import Tensor
+from minitransformer.backend import seeded
 from minitransformer.config import Config
 from minitransformer.course.authoring.exercise import Exercise
 from minitransformer.course.authoring.expectations import (
@@ -64,7 +65,13 @@ def _expect_found(model: Any, wanted: dict[str, nn.Parameter]) -> None:
     pairs = list(found)
     are_pairs = all(isinstance(x, tuple | list) and isinstance(x[0], str) for x in pairs)
     expect(are_pairs, "named_parameters must return a list of (name, parameter).")
-    expect_equal("The list of names", sorted(name for name, _ in pairs), sorted(wanted), {})
+    mistakes = {
+        "Look inside modules, which here are of your own class, and in lists and tuples.": sorted(
+            name for name in wanted if "." not in name
+        ),
+        "A tensor that is no nn.Parameter is not trained.": sorted([*wanted, "last_output"]),
+    }
+    expect_equal("The list of names", sorted(name for name, _ in pairs), sorted(wanted), mistakes)
     for name, parameter in pairs:
         expect(parameter is wanted[name], f"What it lists as {name} is not that very parameter.")
     same = sorted(map(id, model.parameters() or ())) == sorted(map(id, wanted.values()))
@@ -157,6 +164,8 @@ def _expect_spread(work: Any, kind: str, shape: tuple[int, int], rng: Generator)
     fault = f"{name} has variance {got.var():.3g}, but should have {wanted}."
     if 0.85 * low < got.std() < 1.15 * high:
         fault += " That is its standard deviation. Is a square root missing?"
+    elif kind == "embedding":
+        fault += " The factor of √D will multiply it by D."
     expect(0.85 * low < got.var() < 1.15 * high, fault)
     expect(np.unique(got, axis=0).shape == shape, f"{name} has rows that are alike.")
     again, other = (_drawn(work, kind, shape, rng) for _ in range(2))
@@ -208,6 +217,13 @@ def _both(work: Any, rng: Generator, dropout: float = 0.0) -> tuple[Any, Any, An
     config = config.with_settings({"encoder_layers": first, "decoder_layers": second})
     source, read = rng.integers(3, V, size=(B, S)), rng.integers(3, V, size=(B, T))
     source[0, -1] = PAD
+    made = work(config)
+    for stack, count in [("encoder", first), ("decoder", second)]:
+        layers = getattr(made, stack, None)
+        fits = (
+            isinstance(layers, list | tuple) and len(set(map(id, layers))) == len(layers) == count
+        )
+        expect(fits, f"self.{stack} must list config.{stack}_layers layers, each made anew.")
     return *same_modules(work, models.Transformer, rng, config), source, read
 
 
@@ -269,6 +285,26 @@ def _logits(work: Any, rng: Generator) -> None:
         states = Tensor(rng.normal(size=(*shape, 8)), requires_grad=True)
         mistakes = {"Leave the softmax to the loss.": F.softmax(ours.logits(states))}
         expect_output(theirs.logits(states), ours.logits(states), mistakes)
+
+
+@transformer.stage("dropout in the right places")
+def _dropout_everywhere(work: Any, rng: Generator) -> None:
+    theirs, ours, source, read = _both(work, rng, dropout=0.3)
+    memory, padding = ours.encode(source)
+    calls = {
+        "encode": lambda model: model.encode(source)[0],
+        "decode": lambda model: model.decode(read, memory, padding),
+        "logits": lambda model: model.logits(memory),
+        "forward": lambda model: model(source, read),
+    }
+    for name, call in calls.items():
+        with seeded(0):
+            got = call(theirs)
+        with seeded(0):
+            same = np.allclose(got.data, call(ours).data)
+        expect(
+            same, f"In training, {name} has a dropout too many or too few. Only embed needs one."
+        )
 
 
 @transformer.stage("the whole model, and its gradients", points=2)

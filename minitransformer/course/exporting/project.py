@@ -33,6 +33,8 @@ def export(out: str | os.PathLike[str]) -> None:
 
 def export_work(folder: Path, out: str | os.PathLike[str]) -> None:
     out = Path(expanded(out))
+    if (folder / "my_work").is_dir() and not any(folder.glob("lesson*.py")):
+        raise InputError(f"{folder} holds no kept work. Did you mean {folder / 'my_work'}?")
     names = [README, *(f"{file}.py" for file in FILES)]
     if there := [name for name in names if os.path.lexists(out / name)]:
         raise InputError(
@@ -51,7 +53,8 @@ def export_work(folder: Path, out: str | os.PathLike[str]) -> None:
         if reason != NOT_PASSED:
             say(f"Ours stands in for your {name}: {reason.rstrip('.')}.")
     if skipped := [name for name, reason in reasons.items() if reason == NOT_PASSED]:
-        say(f"Ours fills in what has not passed yet: {', '.join(skipped)}.")
+        labels = (x if answers[x].exercise.core else f"{x} (optional)" for x in skipped)
+        say(f"Ours fills in what has not passed yet: {', '.join(labels)}.")
     say(f"Yours: {len(answers) - len(reasons)} of {len(answers)} exercises in the project.")
     say(f"Wrote {lines:,} lines of Python to {out}. Start with its {README}.")
 

@@ -109,7 +109,8 @@ assert len(first_attempt(model)) == 1 and every[-1] + 0.3 < some[-1] < some[0] -
 #
 # Write the class that all your layers will inherit from. Its subclasses define `forward`. They keep
 # parameters (`nn.Parameter`) and other modules (`MyModule`) as attributes, or in lists or tuples.
-# Anything else that they keep is none of its business.
+# Anything else that they keep is none of its business. (Here alone, `nn.Module` is the wrong name:
+# you are writing its replacement.)
 #
 # - A parameter's name is the path to it, with dots: `"encoder.0.feed_forward.expand.weight"`.
 # - A parameter that can be reached twice is listed once, under the first name. Otherwise a tied
@@ -169,8 +170,8 @@ course.check("module", MyModule)
 # %% [markdown] tags=["slide"]
 # ## 2. The first values
 #
-# Weights cannot all start at 0. Every row of a matrix would then get the same gradient, and the
-# rows would stay alike for ever. So they start at random. But how large should they be?
+# Weights cannot all start equal. The units of a hidden layer would then get the same gradient, and
+# stay alike for ever. So they start at random. But how large should they be?
 #
 # One output of a linear layer is a sum of `n_in` products, $y = \sum_i W_i x_i$. Draw the weights
 # independently, with mean 0 and variance $\sigma^2$. As in lesson 5, the variances of the terms
@@ -339,6 +340,11 @@ course.check("transformer", MyTransformer)
 # > step the optimiser · clip the gradients · turn dropout on · compute the loss ·
 # > set the learning rate · run the backward pass · forget the old gradients
 
+# %% [markdown] tags=["answer"]
+# Dropout goes on once, before the loop. In each step the loss comes before the backward pass, that
+# before the clipping, and that before the optimiser's step. Forget the old gradients before the
+# backward pass, or they pile up. Set the rate at any time before the step.
+
 # %% [markdown]
 # ### Exercise 4 (core): the loop
 #
@@ -379,7 +385,7 @@ course.check("training_loop", training_loop)
 # %% [markdown] tags=["slide"]
 # ## 5. Your project
 #
-# Nothing is missing now. `course.export` copies your code out of the work folder, as you wrote it,
+# That was the last part. `course.export` copies your code out of the work folder, as you wrote it,
 # into a few plain files. We add what joins them: a tensor class like lesson 2's `Value`, the loops
 # around BPE and beam search, and the reading and writing of files.
 #
@@ -416,6 +422,7 @@ tested = python("test_gradients.py")
 # %% [markdown]
 # `train.py` takes a file with a sentence, a tab and its translation on each line. We give it lesson
 # 10's phrasebook, and ask for a small model, so that you wait under a minute. It prints at the end.
+# As in lesson 10, label smoothing keeps the loss near 1, even when every translation is right.
 
 # %% tags=["long"]
 corpus = data.load_corpus("phrasebook", seed=SEED)
@@ -589,7 +596,7 @@ if HAVE_TORCH:
 # - A module finds its parameters by looking through its attributes. One that it misses is never
 #   trained, and nothing says so.
 # - Start the weights at a size that neither grows nor shrinks the signal.
-# - A step is: loss, forget the old gradients, backward, clip, update.
+# - A step is: loss, forget the old gradients, backward, clip, set the rate, update.
 # - A Transformer, its engine, its tokenizer and its search fit in a thousand lines of NumPy.
 # - PyTorch computes the same numbers. Watch its masks and its axes.
 #

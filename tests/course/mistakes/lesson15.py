@@ -3,8 +3,8 @@
 MISTAKES = {
     "module": [
         ("self.forward(*inputs, **options)", "self.forward(*inputs)", "Pass the options on"),
-        ("value, nn.Parameter)", "value, nn.Parameter.__base__)", "last_output"),
-        ("MyModule | list | tuple", "MyModule", "encoder.0.weight"),
+        ("value, nn.Parameter)", "value, nn.Parameter.__base__)", "is not trained"),
+        ("MyModule | list | tuple", "MyModule", "in lists and tuples"),
         ("names.setdefault(value, name[1:])", "names[value] = name[1:]", "table.weight"),
         ("value.training = mode", "self.training = mode", "layers.0 has training = True"),
         ("value.training = mode", "MyModule.training = mode", "a module of another model"),
@@ -20,10 +20,11 @@ MISTAKES = {
         (
             "[models.EncoderLayer(config) for _ in range(config.encoder_layers)]",
             "[models.EncoderLayer(config)] * config.encoder_layers",
-            "It has no parameter encoder.1",
+            "each made anew",
         ),
         ("F.positional_encoding(self.embedding(ids))", "self.embedding(ids)", "positions are"),
         ("self.dropout, self.training", "self.dropout, True", "still on after eval()"),
+        ("self.embed(read)", "F.positional_encoding(self.embedding(read))", "decode has a dropout"),
         ("layer(x, padding)", "layer(x)", "need the padding mask"),
         ("memory, causal, padding", "memory, None, padding", "needs the causal mask"),
         ("memory, causal, padding", "memory, causal", "Cross-attention needs the padding"),

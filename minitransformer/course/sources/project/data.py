@@ -14,22 +14,22 @@ LONGEST = 200  # tokens in a sentence
 
 
 def read_rows(file):
-    """The lines of a binary file, each as the list of its columns, with the spaces tidied."""
-    text = unicodedata.normalize("NFC", file.read().decode(errors="surrogateescape"))
-    if re.search("[\0\udc80-\udcff]", text := text.replace("\ufeff", "")):
-        sys.exit(f"{file.name} is not UTF-8 text. Save it as that, and try again.")
-    lines = text.removesuffix("\n").split("\n" if "\n" in text else "\r") if text else []
-    return [[" ".join(cell.split()) for cell in line.split("\t")] for line in lines]
+    """Yield each line of a binary file as the list of its columns, with the spaces tidied."""
+    for chunk in file:
+        for line in [chunk] if b"\n" in chunk else chunk.splitlines():  # old Macs end lines in \r
+            text = unicodedata.normalize("NFC", line.decode(errors="surrogateescape"))
+            if re.search("[\0\udc80-\udcff]", text):
+                sys.exit(f"{file.name} is not UTF-8 text. Save it as that, and try again.")
+            yield [" ".join(cell.split()) for cell in text.replace("\ufeff", "").split("\t")]
 
 
 def read_pairs(file):
-    rows = {number: row for number, row in enumerate(read_rows(file), start=1) if any(row)}
-    for number, row in (rows or {1: []}).items():
-        if len(row) < 2 or not all(row[:2]):
-            sys.exit(f"Line {number} of {file.name} needs a sentence, a tab and its translation.")
-    if quoted := sum(cell[0] == cell[-1] == '"' for row in rows.values() for cell in row[:2]):
-        print(f"{quoted} sentences are in quotes. These count as text, even a spreadsheet's.")
-    return [row[:2] for row in rows.values()]  # a third column may hold a note
+    rows = {number: row[:2] for number, row in enumerate(read_rows(file), start=1) if any(row)}
+    if bad := [number for number, row in rows.items() if len(row) < 2 or "" in row]:
+        sys.exit(f"Line {bad[0]} of {file.name} needs a sentence, a tab and its translation.")
+    if quoted := sum(cell[0] == cell[-1] == '"' for row in rows.values() for cell in row):
+        print(f"Sentences in quotes: {quoted}. The quotes count as text, even a spreadsheet's.")
+    return list(rows.values())
 
 
 def words_of(text):

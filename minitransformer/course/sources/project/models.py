@@ -1,23 +1,20 @@
 """The encoder-decoder of "Attention Is All You Need"."""
 
-from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 
 
-@dataclass
-class Config:
-    vocab_size: int  # V
-    width: int  # D
-    heads: int  # H
-    feed_forward: int
-    encoder_layers: int
-    decoder_layers: int
-    dropout: float
-    norm, head_width, block_heads = "post", None, None  # as in the paper, so K is D / H
+class Config(SimpleNamespace):
+    """Give it vocab_size, width, heads, feed_forward, encoder_layers, decoder_layers, dropout."""
+
+    norm, head_width = "post", None  # as in the paper, so K is D / H
 
     # if used
-    def attention_shape(self, index):
+    block_heads = None
+
+    # if used
+    def attention_shape(self, index):  # D, H and K, which here are the same for every index
         return self.width, self.heads, self.width // self.heads
 
 

@@ -19,10 +19,11 @@ def train(pairs, args):
     vocabulary = Vocabulary(merges)
     examples = [[vocabulary.encode(text) for text in pair] for pair in pairs]
     examples = [pair for pair in examples if max(map(len, pair)) <= LONGEST]
-    print(f"{len(examples)} of {len(pairs)} training pairs have at most {LONGEST} tokens a side.")
+    print(f"Training on {len(examples)} pairs. {len(pairs) - len(examples)} more were too long.")
     if not examples:
-        sys.exit("That leaves nothing to train on. Give one sentence on a line.")
-    steps, batches, losses = args.steps or 500 + 2 * len(merges) // 3, [], []
+        sys.exit("There is nothing to train on. Each line needs one sentence and its translation.")
+    steps = args.steps or 500 + 2 * len(merges) // 3  # a larger vocabulary takes longer to learn
+    batches, losses = [], []
     while len(batches) < steps:
         batches += epoch(examples, args.batch_tokens, mt.rng)
 
@@ -34,11 +35,12 @@ def train(pairs, args):
         if not np.isfinite(loss):
             sys.exit(f"The loss is {loss} at step {step}. Try a lower --lr.")
         losses.append(loss)
-        if step % 100 == 0:
+        if step % 100 == 0 or step == steps:
             print(f"step {step} of {steps}: loss {np.mean(losses[-100:]):.3f}", flush=True)
 
-    V, D, layers = len(vocabulary.tokens), args.width, args.layers
-    model = MyTransformer(config := Config(V, D, args.heads, 2 * D, layers, layers, args.dropout))
+    settings = dict(vocab_size=len(vocabulary.tokens), width=args.width, dropout=args.dropout)
+    settings |= dict(heads=args.heads, encoder_layers=args.layers, decoder_layers=args.layers)
+    model = MyTransformer(config := Config(**settings, feed_forward=2 * args.width))
     optimizer = MyAdam(model.parameters(), betas=(0.9, 0.98), eps=1e-9, weight_decay=0.1)
     training_loop(model, optimizer, batches[:steps], rate, report)
     if MODEL.exists():
@@ -53,26 +55,28 @@ from exercises.corpus_bleu import corpus_bleu
 
 
 def evaluate(model, vocabulary, pairs):
-    ours, right = [translate(model, vocabulary, text) for text, _ in pairs], [b for _, b in pairs]
-    words = [[re.findall(r"\w+|\S", text) for text in side] for side in (ours, right)]
-    exact, bleu = np.mean(np.array(ours) == right), corpus_bleu(*words, ngram_matches)
+    said, right = [translate(model, vocabulary, text) for text, _ in pairs], [b for _, b in pairs]
+    words = [[re.findall(r"\w+|\S", text) for text in side] for side in (said, right)]
+    exact, bleu = np.mean(np.array(said) == right), corpus_bleu(*words, ngram_matches)
     print(f"On {len(pairs)} held-out pairs, greedily: {exact:.1%} exactly right, BLEU {bleu:.1f}.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=argparse.FileType("rb"), help="sentence, tab, translation")
-    parser.add_argument("--steps", type=int, help="default: more for a larger vocabulary")
+    parser.add_argument("--steps", type=int, default=0, help="default: 0, to go by the vocabulary")
     sizes = dict(merges=4000, width=128, heads=4, layers=2, batch_tokens=1000)
     for name, value in dict(sizes, lr=0.004, dropout=0.1, seed=0).items():
         flag = "--" + name.replace("_", "-")
         parser.add_argument(flag, type=type(value), default=value, help=f"default: {value}")
     args = parser.parse_args()
-    if min(args.lr, args.steps or 1, 1 - args.dropout, *(vars(args)[name] for name in sizes)) <= 0:
-        parser.error("Sizes and --lr must be above 0, and --dropout below 1.")
+    if min(args.lr, *map(vars(args).get, sizes)) <= 0 or min(args.steps, args.seed) < 0:
+        parser.error("The sizes and --lr must be above 0, and nothing may be negative.")
+    if args.width % args.heads or not 0 <= args.dropout < 1:
+        parser.error("--heads must divide --width, and --dropout must be from 0 to below 1.")
     mt.rng = np.random.default_rng(args.seed)
     pairs = mt.rng.permutation(np.array(read_pairs(args.pairs), object)).tolist()
     held_out = min(200, len(pairs) // 20)
     model, vocabulary = train(pairs[held_out:], args)
-    if short := [pair for pair in pairs[:held_out] if len(vocabulary.encode(pair[0])) <= LONGEST]:
-        evaluate(model, vocabulary, short)
+    if held_out:
+        evaluate(model, vocabulary, pairs[:held_out])

@@ -34,11 +34,11 @@ def beam_search(model, source, limit, beam):
 
 
 def translate(model, vocabulary, text, beam=1):
-    source = np.array([vocabulary.encode(text)])
-    if source.size > LONGEST:
-        sys.exit(f"This has over {LONGEST} tokens. Give one sentence on a line: {text[:50]}...")
+    if len(ids := vocabulary.encode(text)) > LONGEST:
+        print(f"Only the first {LONGEST} tokens are read of: {text[:50]}...", file=sys.stderr)
+    source = np.array([ids[:LONGEST]])
     job = model.eval(), source, 2 * source.size + 20
-    return vocabulary.decode(greedy_decode(*job) if beam <= 1 else beam_search(*job, beam))
+    return vocabulary.decode(greedy_decode(*job) if beam == 1 else beam_search(*job, beam))
 
 
 def load():
@@ -54,7 +54,7 @@ def load():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--beam", type=int, default=4, help="1 is greedy decoding")
+    parser.add_argument("--beam", type=int, default=4, choices=range(1, 21), help="1 is greedy")
     args = parser.parse_args()
     model, vocabulary, _ = load()
     sys.stdout.reconfigure(encoding="utf-8")
