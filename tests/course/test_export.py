@@ -212,6 +212,11 @@ def test_each_spelling_of_a_library_name_leads_to_the_projects(imports, call, wa
     assert ("class ReLU" in text) == ("ReLU" in wanted)
 
 
+def test_a_kept_files_own_trial_does_not_run_in_our_programs():
+    code = solution_of("greedy_decode") + "if __name__ == '__main__':\n    print('my trial')\n"
+    assert "my trial" not in joined(answers_with(greedy_decode=code))["translate.py"]
+
+
 def test_renaming_changes_the_global_and_nothing_else_of_that_name():
     code = """
 @cache

@@ -88,6 +88,8 @@ def adapted(lesson: Lesson, exercise: Exercise, code: str, file: str, is_yours: 
         if _are_symbols(each.node):
             needed = each.binds & {x.id for x in used if isinstance(x.ctx, ast.Load)}
             answer.imports |= {name: Import("data", name) for name in needed if file != "data"}
+        elif isinstance(each.node, ast.If) and "__name__" in ast.unparse(each.node.test):
+            continue  # the student's own trial of this one file
         elif not any(imports_in(each.node)) and (place or not ast.get_docstring(tree)):
             kept.append(each.text)
     answer.code = "\n".join(kept)

@@ -428,7 +428,7 @@ tested = python("test_gradients.py")
 corpus = data.load_corpus("phrasebook", seed=SEED)
 lines = [f"{english}\t{german}\n" for english, german in corpus.train]
 (project / "pairs.tsv").write_text("".join(lines), encoding="utf-8")
-trained = python(f"train.py pairs.tsv --width 64 --steps 500 --dropout 0 --seed {SEED}")
+trained = python(f"train.py pairs.tsv --width 64 --batch-tokens 700 --seed {SEED}")
 
 # %% tags=["long", "slide"]
 english, german = zip(*corpus.valid[:100], strict=True)

@@ -22,7 +22,7 @@ def train(pairs, args):
     print(f"Training on {len(examples)} pairs. {len(pairs) - len(examples)} more were too long.")
     if not examples:
         sys.exit("There is nothing to train on. Each line needs one sentence and its translation.")
-    steps = args.steps or 500 + 2 * len(merges) // 3  # a larger vocabulary takes longer to learn
+    steps = args.steps or 300 + len(merges) // 2  # a larger vocabulary takes longer to learn
     batches, losses = [], []
     while len(batches) < steps:
         batches += epoch(examples, args.batch_tokens, mt.rng)
@@ -65,8 +65,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=argparse.FileType("rb"), help="sentence, tab, translation")
     parser.add_argument("--steps", type=int, default=0, help="default: 0, to go by the vocabulary")
-    sizes = dict(merges=4000, width=128, heads=4, layers=2, batch_tokens=1000)
-    for name, value in dict(sizes, lr=0.004, dropout=0.1, seed=0).items():
+    sizes = dict(merges=4000, width=128, heads=4, layers=2, batch_tokens=1400)
+    for name, value in dict(sizes, lr=0.004, dropout=0.03, seed=0).items():
         flag = "--" + name.replace("_", "-")
         parser.add_argument(flag, type=type(value), default=value, help=f"default: {value}")
     args = parser.parse_args()
