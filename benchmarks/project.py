@@ -40,12 +40,12 @@ def main() -> None:
         for name in args.corpora:
             corpus, pairs = load_corpus(name), folder / "pairs.tsv"
             pairs.write_text("".join(f"{a}\t{b}\n" for a, b in corpus.train), "utf-8")
-            log, training = timed([python, folder / "train.py", pairs, "--seed", args.seed])
+            _, training = timed([python, folder / "train.py", pairs, "--seed", args.seed])
             sources, references = zip(*getattr(corpus, args.split), strict=True)
             said, translating = timed([python, folder / "translate.py"], "\n".join(sources))
             exact = sum(a == b for a, b in zip(said, references, strict=True)) / len(said)
             bleu = sacrebleu.corpus_bleu(said, [references]).score
-            print(f"{name}: {log[-2]}; train.py {training:.0f} s, translate.py {translating:.0f} s")
+            print(f"{name}: train.py {training:.0f} s, translate.py {translating:.0f} s")
             print(f"  {args.split}: {exact:.1%} exactly right, BLEU {bleu:.2f}", flush=True)
 
 

@@ -444,7 +444,7 @@ assert not any("import minitransformer" in path.read_text("utf-8") for path in p
 
 # %% [markdown]
 # That ran on NumPy and nothing else. For real text, write a corpus to a file, and train with the
-# defaults. Multi30k takes about ten minutes on two cores.
+# defaults. Multi30k takes ten to fifteen minutes on two cores.
 #
 # ```sh
 # minitransformer data multi30k --dump > pairs.tsv
