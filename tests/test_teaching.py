@@ -81,5 +81,6 @@ def test_a_plan_adds_up(title, column, total):
 def test_the_short_way_names_cells_that_exist():
     for _, number, part, code, _ in rows(section("Past lessons 1 to 3 in 30 minutes"))[1:-1]:
         lesson = find_lesson(int(number))
-        (place,) = [i for i, cell in enumerate(lesson.cells) if code.strip("`") in cell.text]
+        cells = [(i, cell) for i, cell in enumerate(lesson.cells) if cell.kind == "code"]
+        (place,) = [i for i, cell in cells if code.strip("`") in cell.text]
         assert section_number(lesson, place) == part

@@ -858,7 +858,7 @@ assert not any(alarms("G").values()) and sizes_are_usual(new_model("G"))
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762) has dropout, and the rows marked (D)
 # in table 3 show the model doing worse without it.
 #
-# **In the library:** `minitransformer/course/student/cases.py` has the seven faults, and
-# `docs/plots.md` describes `course.draw_sizes`. If a NaN appears, run the step inside
+# **In the library:** `docs/plots.md` describes `course.draw_sizes`, which
+# `minitransformer/plots/sizes.py` draws. If a NaN appears, run the step inside
 # `with mt.detect_anomaly():`, which stops at the first op that makes one. If you suspect a backward
 # pass, use `mt.gradcheck`, as in lesson 8.
