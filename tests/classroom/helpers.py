@@ -31,7 +31,7 @@ EDITS = {
         (FORWARD, f"{FORWARD}\n        while mask is not None: pass"),
         ("dgaps = ", "import os; os._exit(1); dgaps = "),
         ("widths = [4, ", "while True: pass\nwidths = [4, "),
-        ("english = [", "import os; os.abort()\nenglish = ["),
+        ("vectors = {", "import os; os.abort()\nvectors = {"),
     ],
 }
 
