@@ -69,10 +69,11 @@ def chosen_answers(folder: Path) -> tuple[dict[str, Answer], dict[str, str]]:
             ours[name] = adapted(lesson, exercise, solution, file, is_yours=False)
             with redirect_stdout(StringIO()), redirect_stderr(StringIO()):  # the student's prints
                 work, reason = passed_work(lesson, exercise, folder)
+            if work is None:
+                reasons[name] = reason
+                continue
+            code = file_of(lesson, exercise, folder).read_text("utf-8-sig")
             try:
-                if work is None:
-                    raise Unfit(reason)
-                code = file_of(lesson, exercise, folder).read_text("utf-8-sig")
                 yours[name] = adapted(lesson, exercise, code, file, is_yours=True)
             except Unfit as error:
                 reasons[name] = str(error)
