@@ -83,7 +83,7 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], **notes: str) -> 
 
 def read_header(path: Path) -> tuple[dict[str, int], dict[str, str]]:
     """The size of each array of a safetensors file, and its notes. No array is read."""
-    with _opened(path) as file:
+    with opened(path) as file:
         names, sizes = file.keys(), {}
         for key in names:
             array = file.get_slice(key)
@@ -98,7 +98,7 @@ def read_arrays(path: Path, most: float = math.inf) -> tuple[dict[str, np.ndarra
     sizes, _ = read_header(path)
     if (stored := sum(sizes.values())) > most:
         raise ValueError(f"it holds {stored:,} numbers, far more than the model has")
-    with _opened(path) as file:
+    with opened(path) as file:
         names, notes = file.keys(), file.metadata() or {}  # a trainer may have saved meanwhile
         arrays = {key: file.get_tensor(key) for key in names}
     if CHECKSUM in notes and notes.pop(CHECKSUM) != _checksum(arrays, notes):
@@ -116,7 +116,7 @@ def _checksum(arrays: Mapping[str, np.ndarray], notes: Mapping[str, str]) -> str
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[Any]:
     import safetensors
 
     try:

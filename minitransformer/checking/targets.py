@@ -38,8 +38,9 @@ def graph_of(
         arguments = [_argument(n, x, leaves) for n, x in zip(names, inputs, strict=True)]
 
     rng = np.random.default_rng([options.seed, 1])
+    for _, weight in module.named_weights() if module is not None else []:
+        weight.data = private_copy(weight.data)
     for path, parameter in parameters:
-        parameter.data = private_copy(parameter.data)
         if parameter.requires_grad:
             parameter.data = varied(parameter.data, rng) if options.randomize else parameter.data
             leaves[f"self.{path}" if path in leaves else path] = parameter

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if is_named(source):
         corpus = load_corpus(source, options=options)
         sizes = ", ".join(f"{len(getattr(corpus, s)):,} {s}" for s in ("train", "valid", "test"))
-        pairs = getattr(corpus, args.split or "train")
+        pairs = corpus.split(args.split or ("train" if corpus.train else "test"))
         notes = [corpus.description, *corpus.notes, f"Splits: {sizes}."]
     elif args.split:
         raise InputError("--split is for a named corpus. Files are split by `train`.")

@@ -58,7 +58,8 @@ def pad(sentences: Sequence[Ids]) -> np.ndarray:
 
 
 def _trimmed(ids: np.ndarray) -> np.ndarray:
-    return ids[:, (ids != PAD).any(axis=0)]
+    """Only at the end, since T5 starts each target with the id of padding."""
+    return ids[:, : np.flatnonzero((ids != PAD).any(axis=0)).max(initial=-1) + 1]
 
 
 def encode_pairs(pairs: Iterable[Pair], vocabulary: Tokenizer, max_length: int) -> list[Example]:

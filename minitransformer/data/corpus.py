@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from minitransformer.data.datasets import multi30k, synthetic
+from minitransformer.data.datasets import multi30k, synthetic, wmt14
 from minitransformer.data.datasets.stable_random import StableRandom
 from minitransformer.data.reading.direction import Direction, Layout
 from minitransformer.data.reading.options import DEFAULT_OPTIONS, ReadOptions
@@ -14,7 +14,7 @@ from minitransformer.data.text import Pair
 from minitransformer.errors import InputError
 from minitransformer.files import expanded
 
-NAMES = (*synthetic.RECIPES, *multi30k.NAMES)
+NAMES = (*synthetic.RECIPES, *multi30k.NAMES, wmt14.NAME)
 TEXT_NAMES = ("shakespeare",)  # see plain_text.py
 MAX_VALID_PAIRS = 1000
 
@@ -34,6 +34,13 @@ class Corpus:
     def __repr__(self) -> str:
         sizes = f"{len(self.train)} train, {len(self.valid)} valid, {len(self.test)} test"
         return f"<Corpus {self.name}: {sizes}>"
+
+    def split(self, name: str) -> list[Pair]:
+        """The pairs of "train", "valid" or "test", which must not be empty."""
+        if not (pairs := getattr(self, name)):
+            others = " and ".join(x for x in ("train", "valid", "test") if getattr(self, x))
+            raise InputError(f"{self.name} has no {name} split. It has only {others}.")
+        return pairs
 
 
 def is_named(data: object) -> bool:
@@ -79,7 +86,7 @@ def with_validation(
 ) -> Corpus:
     if is_named(valid):
         named = _load_named(str(valid))
-        reading = Reading(named.valid, named.notes)
+        reading = Reading(named.split("valid"), named.notes)
     else:
         reading = _read(valid, options, direction)
     notes = corpus.notes + reading.notes
@@ -94,7 +101,7 @@ def with_validation(
 
 def layout_of(name: str) -> Layout:
     """The languages of a built-in corpus: multi30k:de-en names its own."""
-    has_languages = name == "phrasebook" or name in multi30k.NAMES
+    has_languages = name in ("phrasebook", wmt14.NAME) or name in multi30k.NAMES
     return Layout((name.partition(":")[2] or "en-de").split("-") if has_languages else ())
 
 
@@ -105,6 +112,9 @@ def _load_named(name: str) -> Corpus:
             name, description, *synthetic.generate(name), [], True, layout=layout_of(name)
         )
     notes: list[str] = []
+    if name == wmt14.NAME:
+        test = wmt14.load(notes)
+        return Corpus(name, wmt14.DESCRIPTION, [], [], test, notes, layout=layout_of(name))
     splits = multi30k.load(name, notes)
     tokenized = multi30k.is_tokenized(name)
     return Corpus(name, multi30k.describe(name), *splits, notes, False, tokenized, layout_of(name))

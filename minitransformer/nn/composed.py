@@ -11,6 +11,7 @@ from minitransformer import ops
 from minitransformer.autograd import Tensor, apply, as_tensor
 from minitransformer.autograd.dispatch import COMPOSED, Composed
 from minitransformer.backend import Array, array_module
+from minitransformer.nn.module import Frozen
 from minitransformer.ops.activations import A, B
 from minitransformer.ops.cross_entropy import counted_rows
 from minitransformer.ops.heads import merged, split
@@ -164,6 +165,46 @@ def gated_convolution(
     return u[..., :out] * apply(ops.Sigmoid, u[..., out:])
 
 
+def rms_norm(x: Tensor, gain: Tensor, *, eps: float = 1e-6) -> Tensor:
+    return gain * x / ((x * x).mean(axis=-1, keepdims=True) + eps) ** 0.5
+
+
+def swiglu(a: Tensor, b: Tensor) -> Tensor:
+    return apply(ops.SiLU, a) * b
+
+
+def repeat_heads(x: Tensor, *, times: int) -> Tensor:
+    return x[..., array_module(x.data).arange(x.shape[-3] * times) // times, :, :]
+
+
+def biased_attention(
+    q: Tensor, k: Tensor, v: Tensor, bias: Tensor, *, mask: Array | None = None
+) -> Tensor:
+    return apply(ops.Attention, *widened(q, k, v, bias), mask=mask)[..., : v.shape[-1]]
+
+
+def widened(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """S more columns, with which plain attention adds the bias: a one-hot key picks its entry."""
+    xp, (S, K) = array_module(q.data), k.shape[-2:]
+    zeros = as_tensor(xp.zeros((*k.shape[:-1], S)), like=k)  # (..., S, S)
+    q = apply(ops.Concatenate, q / math.sqrt(K), bias + xp.zeros((*q.shape[:-1], S)), axis=-1)
+    k = apply(ops.Concatenate, k, zeros + xp.eye(S), axis=-1)
+    return q * math.sqrt(K + S), k, apply(ops.Concatenate, v, zeros, axis=-1)
+
+
+def lora(
+    x: Tensor,
+    down: Tensor,
+    up: Tensor,
+    *,
+    weight: Array,
+    bias: Array | None = None,
+    scale: float = 1.0,
+) -> Tensor:
+    change = apply(ops.Linear, apply(ops.Linear, x, down, None) * scale, up, None)
+    return apply(ops.Linear, x, Frozen(weight), None if bias is None else Frozen(bias)) + change
+
+
 _MEAN = (ops.Sum, ops.Divide)
 _ARITHMETIC = (ops.Subtract, ops.Multiply, *_MEAN)
 _GATED = (ops.Index, ops.Concatenate, ops.Linear, ops.Sigmoid, ops.Multiply)
@@ -202,4 +243,12 @@ COMPOSED |= {
     ops.Rotary: Composed(rotary, (ops.Index, ops.Multiply, ops.Add)),
     ops.GRU: Composed(gru, (*_GATED, ops.Add, ops.Subtract, ops.Tanh, ops.MaskedFill)),
     ops.GatedConvolution: Composed(gated_convolution, _GATED),
+    ops.RMSNorm: Composed(rms_norm, (ops.Multiply, *_MEAN, ops.Add, ops.Power)),
+    ops.SwiGLU: Composed(swiglu, (ops.SiLU, ops.Multiply)),
+    ops.RepeatHeads: Composed(repeat_heads, (ops.Index,)),
+    ops.BiasedAttention: Composed(
+        biased_attention,
+        (ops.Attention, ops.Concatenate, ops.Index, ops.Add, ops.Multiply, ops.Divide),
+    ),
+    ops.LoRA: Composed(lora, (ops.Linear, ops.Multiply, ops.Add)),
 }

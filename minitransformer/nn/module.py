@@ -30,6 +30,13 @@ class Parameter(Tensor):
         super().__init__(data, requires_grad)
 
 
+class Frozen(Tensor):
+    """A weight that is neither trained nor saved, but moves with its module. It is not copied."""
+
+    def __init__(self, data: Any) -> None:
+        self.data, self.requires_grad = data.data if isinstance(data, Tensor) else data, False
+
+
 class Module(HasState, metaclass=Replaceable):
     """Subclasses store parameters and modules as attributes (or in lists), and define `forward`."""
 
@@ -58,6 +65,10 @@ class Module(HasState, metaclass=Replaceable):
     def parameters(self) -> list[Parameter]:
         """What an optimiser takes: the parameters without their names."""
         return [parameter for _, parameter in self.named_parameters()]
+
+    def named_weights(self) -> list[tuple[str, Tensor]]:
+        """The parameters, and the weights that LoRA has frozen."""
+        return [(name, x) for name, x in walk(self) if isinstance(x, Parameter | Frozen)]
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module, named "", and then each that it holds."""

@@ -19,6 +19,7 @@ class HasState:
     """The base class of `Module`."""
 
     named_parameters: Callable[[], list[tuple[str, Any]]]
+    named_weights: Callable[[], list[tuple[str, Any]]]
     named_modules: Callable[[], list[tuple[str, Any]]]
 
     def to(self: Self, device: str) -> Self:
@@ -31,7 +32,7 @@ class HasState:
         return self._convert(lambda array: array.astype(np.float64))
 
     def _convert(self: Self, convert: Callable[[Array], Array]) -> Self:
-        for _, parameter in self.named_parameters():
+        for _, parameter in self.named_weights():
             parameter.data = convert(parameter.data)
             parameter.grad = None if parameter.grad is None else convert(parameter.grad)
         return self
@@ -42,6 +43,16 @@ class HasState:
 
     def load_state_dict(self, state: Mapping[str, Array]) -> None:
         """Copy `state` into the parameters. If it does not fit, nothing is changed."""
+        for name, x in self._fitting(state).items():
+            x.data = on_device_of(x.data, state[name], x.dtype).copy()
+
+    def _adopt(self: Self, state: Mapping[str, Array]) -> Self:
+        """Take the very arrays of `state`, so that a large model is not in memory twice."""
+        for name, x in self._fitting(state).items():
+            x.data = state[name]
+        return self
+
+    def _fitting(self, state: Mapping[str, Array]) -> dict[str, Any]:
         parameters = dict(self.named_parameters())
         problems = [f"{name} is missing" for name in parameters if name not in state]
         problems += [f"{name} is not in the model" for name in state if name not in parameters]
@@ -53,8 +64,7 @@ class HasState:
         if problems:
             more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
             raise InputError(f"The weights do not fit the model: {'; '.join(problems[:3])}{more}.")
-        for name, x in parameters.items():
-            x.data = on_device_of(x.data, state[name], x.dtype).copy()
+        return parameters
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the parameters to a safetensors file. A crash leaves the old file as it was."""

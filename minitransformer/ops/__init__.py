@@ -15,6 +15,7 @@ from minitransformer.ops.arithmetic import (
     Tanh,
 )
 from minitransformer.ops.attention import Attention
+from minitransformer.ops.biased_attention import BiasedAttention
 from minitransformer.ops.convolution import GatedConvolution
 from minitransformer.ops.cross_entropy import CrossEntropy
 from minitransformer.ops.dropout import Dropout, ResidualDropout
@@ -26,19 +27,24 @@ from minitransformer.ops.learned_positions import LearnedFrequencies, LearnedPos
 from minitransformer.ops.linear import Linear
 from minitransformer.ops.linear_cross_entropy import LinearCrossEntropy
 from minitransformer.ops.log_softmax import LogSoftmax
+from minitransformer.ops.lora import LoRA
 from minitransformer.ops.movement import Concatenate, Index, MaskedFill, Reshape, Transpose
 from minitransformer.ops.op import Op
 from minitransformer.ops.positions import PositionalEncoding
 from minitransformer.ops.reductions import Max, Sum
 from minitransformer.ops.relu import ReLU
-from minitransformer.ops.rotary import Rotary
+from minitransformer.ops.repeat_heads import RepeatHeads
+from minitransformer.ops.rms_norm import RMSNorm
+from minitransformer.ops.rotary import Rotary, RotaryWithBase
 from minitransformer.ops.sigmoid import Sigmoid
 from minitransformer.ops.softmax import Softmax
+from minitransformer.ops.swiglu import SwiGLU
 
 __all__ = [
     "Add",
     "AdditiveScores",
     "Attention",
+    "BiasedAttention",
     "Concatenate",
     "CrossEntropy",
     "Divide",
@@ -54,6 +60,7 @@ __all__ = [
     "LearnedPositions",
     "Linear",
     "LinearCrossEntropy",
+    "LoRA",
     "Log",
     "LogSoftmax",
     "MaskedFill",
@@ -64,10 +71,13 @@ __all__ = [
     "Op",
     "PositionalEncoding",
     "Power",
+    "RMSNorm",
     "ReLU",
+    "RepeatHeads",
     "Reshape",
     "ResidualDropout",
     "Rotary",
+    "RotaryWithBase",
     "SiLU",
     "Sigmoid",
     "Sin",
@@ -75,6 +85,7 @@ __all__ = [
     "SplitHeads",
     "Subtract",
     "Sum",
+    "SwiGLU",
     "Tanh",
     "TanhGELU",
     "Transpose",

@@ -1,3 +1,8 @@
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
 from minitransformer.backend import Array, array_module
 from minitransformer.ops.op import Op
 from minitransformer.ops.positions import sinusoids_for
@@ -16,6 +21,22 @@ class Rotary(Op):
 
     def backward(self, dy: Array) -> Array:
         return turned(dy, self.turn.conj())  # (5), (6) the same turn, backwards
+
+
+class RotaryWithBase(Rotary):
+    """The same with another `base` in place of 10000. A larger one turns more slowly."""
+
+    def forward(self, x: Array, *, start: int = 0, base: float = 10000.0) -> Array:
+        end = start + x.shape[-2]
+        kept = _turns(array_module(x), 2 ** end.bit_length(), x.shape[-1], base, x.dtype)
+        self.turn = kept[start:end]
+        return turned(x, self.turn)
+
+
+@lru_cache(maxsize=16)
+def _turns(xp: Any, length: int, width: int, base: float, dtype: Any) -> Array:
+    angles = np.arange(length)[:, None] * base ** (-np.arange(0, width, 2) / width)
+    return xp.asarray(np.exp(1j * angles), np.result_type(dtype, np.complex64))
 
 
 def turned(x: Array, turn: Array) -> Array:

@@ -89,7 +89,7 @@ class Processes(Threads):
 
 
 def _pays(model: Module, processes: int) -> bool:
-    weights = [parameter.data for parameter in model.parameters()]
+    weights = [weight.data for _, weight in model.named_weights()]
     fits = (SLOTS + processes) * sum(weight.nbytes for weight in weights) <= MOST_BYTES
     return fits and len({x.dtype for x in weights}) == 1
 

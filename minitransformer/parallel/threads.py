@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from minitransformer.backend import device_of
 from minitransformer.config import Config
-from minitransformer.nn.module import Module, Parameter, ReadOnlyModule, read_only, walk
+from minitransformer.nn.module import Frozen, Module, Parameter, ReadOnlyModule, read_only, walk
 from minitransformer.parallel.serial import Sums, Work, Workers, summed
 
 Self = TypeVar("Self", bound="Threads")
@@ -69,4 +69,4 @@ def _is_left_alone(value: Any) -> bool:
         return any(isinstance(x, Module | Parameter) for _, x in walk(value))
     if isinstance(value, Parameter):
         return value.requires_grad  # a frozen one may be a running mean
-    return callable(value) or isinstance(value, Number | str | tuple | Config | None)
+    return callable(value) or isinstance(value, Number | str | tuple | Config | Frozen | None)

@@ -14,12 +14,14 @@ from minitransformer.nn.functional.layers import (
     residual_dropout,
 )
 from minitransformer.nn.functional.losses import cross_entropy
+from minitransformer.nn.functional.modern import biased_attention, rms_norm, rotary
 from minitransformer.nn.functional.positions import learned_frequencies, learned_positions
 from minitransformer.nn.recording import record_attention
 from minitransformer.ops.positions import sinusoidal_positions
 
 __all__ = [
     "attention",
+    "biased_attention",
     "concatenate",
     "cross_entropy",
     "dropout",
@@ -35,6 +37,8 @@ __all__ = [
     "record_attention",
     "relu",
     "residual_dropout",
+    "rms_norm",
+    "rotary",
     "sigmoid",
     "silu",
     "sinusoidal_positions",
