@@ -21,6 +21,7 @@ WHOLE = Rule("a whole number from 0 up", int, lambda n: n >= 0)
 POSITIVE = Rule("a number above 0", float, lambda x: x > 0)
 NOT_NEGATIVE = Rule("a number from 0 up", float, lambda x: x >= 0)
 FRACTION = Rule("a number from 0 up to, but not including, 1", float, lambda x: 0 <= x < 1)
+TEXT = Rule("a text", str, lambda _: True)
 COUNTS = Rule("whole numbers from 1 up, such as 4,2,4", tuple, lambda ns: min(ns) >= 1)
 
 

@@ -73,7 +73,7 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], **notes: str) -> 
     end = 8 + int.from_bytes(content[:8], "little")
     # It would shuffle the notes, so we add them: in order, equal weights give equal files.
     entries = json.loads(content[8:end])
-    entries["__metadata__"] = notes | {CHECKSUM: _checksum(in_order, notes)}
+    entries["__metadata__"] = notes | {CHECKSUM: checksum(in_order, notes)}
     header = json.dumps(entries, sort_keys=True, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)
     write_whole(
@@ -101,12 +101,12 @@ def read_arrays(path: Path, most: float = math.inf) -> tuple[dict[str, np.ndarra
     with opened(path) as file:
         names, notes = file.keys(), file.metadata() or {}  # a trainer may have saved meanwhile
         arrays = {key: file.get_tensor(key) for key in names}
-    if CHECKSUM in notes and notes.pop(CHECKSUM) != _checksum(arrays, notes):
+    if CHECKSUM in notes and notes.pop(CHECKSUM) != checksum(arrays, notes):
         raise ValueError("its checksum does not match, so it has changed since it was saved")
     return arrays, notes
 
 
-def _checksum(arrays: Mapping[str, np.ndarray], notes: Mapping[str, str]) -> str:
+def checksum(arrays: Mapping[str, np.ndarray], notes: Mapping[str, str]) -> str:
     names = sorted(arrays)
     layout = [(key, arrays[key].dtype.name, arrays[key].shape) for key in names]
     digest = hashlib.sha256(json.dumps([layout, sorted(notes.items())]).encode())

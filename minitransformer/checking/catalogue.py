@@ -14,8 +14,10 @@ from minitransformer.backend import seeded
 from minitransformer.config import Config
 from minitransformer.models import variants
 from minitransformer.models.alternatives import convolutional, recurrent
+from minitransformer.nn import lora
 from minitransformer.nn.variants import attention as attention_variants
 from minitransformer.nn.variants import layers as other_layers
+from minitransformer.nn.variants import modern
 from minitransformer.symbols import END, PAD, START
 
 
@@ -123,6 +125,14 @@ CATALOGUE: dict[str, Callable[[Draw], Example]] = {
     "ops.GRU": lambda x: Example(ops.GRU, x(3, 5, 6), x(3, 2), x(6, 2), mask=MASK),
     "ops.GatedConvolution": lambda x: Example(
         ops.GatedConvolution, x(2, 5, 3), x(4, 9), x(4), padding=(2, 1)),
+    "ops.RMSNorm": lambda x: Example(ops.RMSNorm, x(2, 3, 4), x(4), eps=1e-6),
+    "ops.SwiGLU": lambda x: Example(ops.SwiGLU, x(2, 3, 4), x(2, 3, 4)),
+    "ops.RepeatHeads": lambda x: Example(ops.RepeatHeads, x(1, 2, 5, 4), times=3),
+    "ops.RotaryWithBase": lambda x: Example(ops.RotaryWithBase, x(2, 3, 4), start=1, base=50.0),
+    "ops.BiasedAttention": lambda x: Example(
+        ops.BiasedAttention, x(2, 3, 6), x(2, 5, 6), x(2, 5, 6), x(3, 5), mask=MASK),
+    "ops.LoRA": lambda x: Example(
+        ops.LoRA, x(6, 3, 4), x(2, 4), x(5, 2), weight=x(5, 4), bias=x(5), scale=0.7),
 
     "nn.Linear": lambda x: Example(nn.Linear(4, 5), x(2, 3, 4)),
     "nn.Embedding": lambda x: Example(nn.Embedding(6, 4), IDS),
@@ -142,6 +152,13 @@ CATALOGUE: dict[str, Callable[[Draw], Example]] = {
         other_layers.BidirectionalGRU(4), x(2, 5, 4), SOURCE != PAD),
     "nn.GatedConvolution": lambda x: Example(
         other_layers.GatedConvolution(4, 3), x(2, 5, 4), padding=(2, 0)),
+    "nn.RMSNorm": lambda x: Example(modern.RMSNorm(4), x(2, 3, 4)),
+    "nn.PreNorm": lambda x: Example(
+        modern.PreNorm(modern.RMSNorm(4), 0.25), x(2, 3, 4), lambda h: h.tanh()),
+    "nn.MLP": lambda x: Example(modern.MLP(4, 6, "gelu_new"), x(2, 3, 4)),
+    "nn.GatedMLP": lambda x: Example(modern.GatedMLP(4, 6), x(2, 3, 4)),
+    "nn.GroupedAttention": lambda x: attention(x, modern.GroupedAttention(8, 4, 2, 2, base=50.0)),
+    "nn.LoRALinear": lambda x: Example(lora.LoRALinear(nn.Linear(4, 5), 2), x(6, 3, 4)),
 
     "models.EncoderLayer": lambda x: Example(models.EncoderLayer(SMALL), x(2, 5, 8), PADDING),
     "models.DecoderLayer": lambda x: Example(
@@ -181,7 +198,7 @@ def class_of(row: str) -> type:
     part, name = row.split()[0].split(".")
     homes = {
         "ops": [ops],
-        "nn": [nn, attention_variants, other_layers],
+        "nn": [nn, attention_variants, other_layers, modern, lora],
         "models": [models, variants, recurrent, convolutional],
     }
     return next(getattr(home, name) for home in homes[part] if hasattr(home, name))

@@ -18,8 +18,8 @@ from minitransformer.progress import STDERR
 
 DATA_HELP = (
     "a name (the synthetic copy, reverse, sort, dates, phrasebook and retrieval; multi30k, "
-    "multi30k:de-en, multi30k-tok; the text shakespeare), a file of pairs, two line-aligned files, "
-    "or with --task language any text file"
+    "multi30k:de-en, multi30k-tok, wmt14-sample; the text shakespeare), a file of pairs, two "
+    "line-aligned files, or with --task language any text file"
 )
 SEARCH = {"beam": 5, "alpha": 1.0, "max_beam": None}  # the defaults of a translator's options
 MODELS = {  # what each task makes, and the command that uses it
@@ -85,7 +85,9 @@ def existing_work_folder(name: str) -> Path:
 
 
 @contextmanager
-def using_work(work: str | None, run: str | None, resuming: bool = False) -> Iterator[None]:
+def using_work(
+    work: str | None, run: str | None, resuming: bool = False, pretrained: bool = False
+) -> Iterator[None]:
     """Put the parts in `work` in force: those of `run`, or for a new run all that have passed.
 
     Whatever is printed inside the block goes to standard error, and so is kept out of the results.
@@ -98,14 +100,16 @@ def using_work(work: str | None, run: str | None, resuming: bool = False) -> Ite
     folder = existing_work_folder(work)
     with (
         redirect_stdout(sys.stderr),
-        parts_in(folder) if run is None else parts_of_run(folder, run, resuming),
+        parts_in(folder, pretrained)
+        if pretrained or run is None
+        else parts_of_run(folder, run, resuming),
     ):
         yield
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     """For the commands that use a trained run."""
-    parser.add_argument("run", metavar="RUN", help="the folder that train made")
+    parser.add_argument("run", metavar="RUN", help="the folder that train made, or hf:NAME")
     parser.add_argument("--max-length", type=int, metavar="N", help="the most tokens read at once")
     add_work_option(parser)
     add_device_options(parser)
@@ -114,6 +118,12 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 def add_beam_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--beam", type=int, default=5, metavar="N", help="1 is greedy; default: 5")
     parser.add_argument("--max-beam", type=int, metavar="N", help="raise the limit on --beam")
+    add_prefix_option(parser)
+
+
+def add_prefix_option(parser: argparse.ArgumentParser) -> None:
+    text = 'goes before each sentence; for T5, the default is "translate English to German:"'
+    parser.add_argument("--prefix", metavar="TEXT", help=text)
 
 
 def add_task_option(parser: argparse.ArgumentParser) -> None:
@@ -129,11 +139,11 @@ def add_alpha_option(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def open_run(args: argparse.Namespace, task: str | None = None) -> Iterator[Any]:
     """The run's translator or language model. With a `task`, the other one is refused."""
-    from minitransformer.runs import RunFolder
-    from minitransformer.tasks.choosing import load
+    from minitransformer.pretrained.hub import is_pretrained
+    from minitransformer.tasks.choosing import config_of, load
 
-    with using_work(args.work, args.run):
-        own = RunFolder(args.run).read_record().config.task
+    with using_work(args.work, args.run, pretrained=is_pretrained(args.run)):
+        own = config_of(args.run).task
         kind, command = MODELS[own]
         if task not in (None, own):
             raise InputError(
@@ -144,10 +154,12 @@ def open_run(args: argparse.Namespace, task: str | None = None) -> Iterator[Any]
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} is for translators, and {args.run} is {kind}.")
         device = choose_device(args.device)
-        run = load(args.run, device.name, args.threads)
+        run = load(args.run, device.name, args.threads, getattr(args, "prefix", None))
         if getattr(args, "max_beam", None) is not None:
             run.max_beam = checked("--max-beam", args.max_beam, COUNT)
         if args.max_length is not None:
             run.max_length = checked("--max-length", args.max_length, COUNT)
         note(f"Device: {device.description}")
+        if getattr(run, "prefix", ""):
+            note(f"Prefix: {run.prefix}")
         yield run

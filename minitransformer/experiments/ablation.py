@@ -23,8 +23,7 @@ from minitransformer.runs import RunFolder
 from minitransformer.runs.custom_parts import active_parts
 from minitransformer.runs.folder import CONFIG, MODEL
 from minitransformer.tasks.choosing import Setup, load, set_up
-from minitransformer.tasks.translation.run import SPLITS
-from minitransformer.tasks.translation.translator import MAX_BEAM
+from minitransformer.tasks.translation.translator import MAX_BEAM, SPLITS
 from minitransformer.training import train
 from minitransformer.training.interrupts import Interrupted
 from minitransformer.training.planning import (

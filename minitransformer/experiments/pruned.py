@@ -15,6 +15,7 @@ from minitransformer.config import Config
 from minitransformer.errors import InputError
 from minitransformer.models import EncoderDecoder, build_model
 from minitransformer.models.variants import as_stored
+from minitransformer.pretrained.t5 import T5
 from minitransformer.runs import RunFolder
 from minitransformer.runs.folder import CHECKPOINT, MODEL, VALID
 from minitransformer.tasks.translation import Run, Translator
@@ -30,6 +31,7 @@ class Pruned(Translator):
             tokenized=parent.tokenized,
             extra_length=parent.extra_length,
             threads=parent.threads,
+            prefix=parent.prefix,
         )
         self.max_length, self.max_beam = parent.max_length, parent.max_beam
         self._parts = parent._parts
@@ -81,7 +83,12 @@ def model_of(translator: Translator) -> EncoderDecoder:
         raise InputError(
             f"Expected a translator, from mt.train or mt.load, not a {type(translator).__name__}."
         )
-    return translator.model
+    model = translator.model
+    if isinstance(model, T5) or len(model.named_weights()) > len(model.parameters()):
+        raise InputError(
+            "Pruning is for the library's own translators, not for T5 or a model with adapters."
+        )
+    return model
 
 
 def rebuilt(

@@ -119,6 +119,10 @@ def _trained_folder(translator: Translator) -> RunFolder:
             "Retraining replays the start of a run, which a saved pruned model, or one with heads "
             "removed, does not have. Load the original run, and use prune_weights on that."
         )
+    if record.base:
+        raise InputError(
+            "Retraining goes back to random weights, which a fine-tuned run never had."
+        )
     if log and log[-1]["step"] < record.steps:
         raise InputError(f"{folder.path} is not finished. First run train --resume {folder.path}")
     return folder

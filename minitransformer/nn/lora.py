@@ -1,4 +1,4 @@
-"""Low-rank adaptation (Hu et al., 2021): freeze a model, and train a small change to each matrix."""
+"""Low-rank adaptation (Hu et al., 2021): freeze a model, and train a small change to it."""
 
 import math
 from collections.abc import Callable

@@ -58,7 +58,7 @@ class GPT2(DecoderOnly):
         )
         tied = settings.flag("tie_word_embeddings", True)
         self.embedding, self.input_embedding = settings.embeddings(config, tied)
-        self.positions = nn.Embedding(config.max_length, config.width)
+        self.positions: Any = nn.Embedding(config.max_length, config.width)
         self.dropout = nn.Dropout(dropout)
         self.decoder = [GPT2Layer(config, settings) for _ in range(config.decoder_layers)]
         self.decoder_norm: nn.LayerNorm = norm(settings)

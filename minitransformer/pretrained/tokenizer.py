@@ -103,6 +103,13 @@ class PretrainedTokenizer:
         """The text that asks the model for its next reply. The template runs in a sandbox."""
         if not self.template:
             raise InputError("This model has no chat template, so it only continues a text.")
+        if not (
+            isinstance(messages, list | tuple) and messages and all(map(_is_message, messages))
+        ):
+            raise InputError(
+                'A chat is one string, or a list such as [{"role": "user", "content": "Hello"}], '
+                f"not {messages!r:.60}."
+            )
         sandbox = from_extra("jinja2.sandbox").ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
@@ -125,6 +132,10 @@ class PretrainedTokenizer:
             return cls(**json.loads(text))
         except Exception:
             raise InputError("The vocabulary is damaged. Restore it from a copy.") from None
+
+
+def _is_message(x: Any) -> bool:
+    return isinstance(x, Mapping) and all(isinstance(x.get(k), str) for k in ("role", "content"))
 
 
 def _refuse(message: Any) -> NoReturn:

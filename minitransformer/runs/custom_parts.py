@@ -13,12 +13,12 @@ HOW = (
 )
 
 
-def active_parts(built: bool = False) -> dict[str, str]:
-    """The overrides in force, as {"op Softmax": "MySoftmax"}. `built` skips unused modules."""
+def active_parts(if_used: tuple[str, ...] = ()) -> dict[str, str]:
+    """The overrides in force, as {"op Softmax": "MySoftmax"}; of some kinds only `if_used`."""
     return {
         label_of(original): entry.replacement.__name__
         for original, entry in dispatch.in_force().items()
-        if entry.used or not (built and _kind(original) == "module")
+        if entry.used or _kind(original) not in if_used
     }
 
 

@@ -19,6 +19,7 @@ from minitransformer.data.bpe import MAX_JSON_BYTES
 from minitransformer.data.verbatim import Characters, VerbatimVocabulary
 from minitransformer.errors import InputError
 from minitransformer.files import UNFINISHED, write_whole, writing
+from minitransformer.pretrained.tokenizer import PretrainedTokenizer
 from minitransformer.runs.lock import holding
 from minitransformer.runs.log import Row, read_rows, to_lines
 from minitransformer.runs.record import FORMAT_VERSION, RunRecord
@@ -190,11 +191,13 @@ class RunFolder:
         name = (
             NEW_VOCABULARY if self.has(NEW_VOCABULARY) and not self.has(VOCABULARY) else VOCABULARY
         )
-        with self.reading(name, MAX_JSON_BYTES) as path:
+        record = self.read_record()
+        config, most = record.config, MAX_JSON_BYTES * (10 if record.is_pretrained else 1)
+        with self.reading(name, most) as path:
             text = path.read_text(encoding="utf-8-sig")
-        config = self.read_record().config
+        kind = TOKENIZERS[config.task, config.tokenizer]
         try:
-            vocabulary = TOKENIZERS[config.task, config.tokenizer].from_json(text)
+            vocabulary = (PretrainedTokenizer if record.is_pretrained else kind).from_json(text)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         if len(vocabulary) != config.vocab_size:

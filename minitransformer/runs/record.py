@@ -12,7 +12,7 @@ from minitransformer.data import ReadOptions
 from minitransformer.data.reading.options import CHOICES
 from minitransformer.version import __version__
 
-FORMAT_VERSION = 2  # the newest. A run has the oldest format that can describe it
+FORMAT_VERSION = 3  # the newest. A run has the oldest format that can describe it
 
 LATER_KEYS = ("consistency", "tokenizer", "muon_momentum")  # format 1 has none of these
 LATER_VALUES = {"architecture": "decoder_only", "optimizer": "muon", "schedule": "cosine"}
@@ -22,6 +22,26 @@ def stored_settings(config: Config) -> dict[str, Any]:
     """Every key, but a later one only if it is in use, so that earlier releases open the run."""
     settings = asdict(config).items()
     return {k: x for k, x in settings if k not in LATER_KEYS or x != getattr(Config, k)}
+
+
+@dataclass(frozen=True)
+class Base:
+    """What a fine-tuned run started from. Only format 3 has one."""
+
+    name: str  # hf:NAME, or the absolute path of a run
+    revision: str  # a commit on the Hub, or else a digest of the weights
+    lora: int | None  # the rank, if the run holds only adapters, and so needs its base
+    settings: dict[str, Any] | None  # a pretrained model's own config.json
+
+    def __post_init__(self) -> None:
+        texts = isinstance(self.name, str) and isinstance(self.revision, str)
+        if not (texts and "\0" not in self.name and isinstance(self.settings, dict | None)):
+            raise TypeError("base must have a name, a revision and settings")
+        if self.lora is not None:
+            checked("--lora", self.lora, COUNT)
+
+    def __str__(self) -> str:
+        return self.name + (f", with LoRA of rank {self.lora}" if self.lora else "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +58,12 @@ class RunRecord:
     data_digest: str  # of the training and validation data, to notice when it changes
     custom_parts: dict[str, str]  # such as {"op Softmax": "MySoftmax"}
     task_settings: dict[str, Any]  # the other keys of the file, which the task reads and checks
+    base: Base | None = None
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether the model and the tokenizer are of a published family, and not our own."""
+        return self.base is not None and self.base.settings is not None
 
     @property
     def max_valid_bytes(self) -> int:
@@ -49,15 +75,20 @@ class RunRecord:
         later = {*config, *reading} & {*LATER_KEYS, *CHOICES} or [
             key for key, value in LATER_VALUES.items() if config[key] == value
         ]
-        header = {"format_version": 2 if later else 1, "minitransformer": __version__}
+        version = 3 if self.base else 2 if later else 1
+        header = {"format_version": version, "minitransformer": __version__}
         own = asdict(self) | {"config": config, "read_options": reading}
         task_settings = own.pop("task_settings")
+        own = {key: value for key, value in own.items() if value is not None}
         return json.dumps(header | own | task_settings, indent=2) + "\n"
 
     @classmethod
     def from_fields(cls, stored: dict[str, Any]) -> RunRecord:
         """The record in a parsed config.json. Raises ValueError, KeyError or TypeError."""
-        values = {x.name: stored[x.name] for x in fields(cls) if x.name != "task_settings"}
+        names = [x.name for x in fields(cls) if x.name not in ("task_settings", "base")]
+        values = {name: stored[name] for name in names}
+        if stored["format_version"] >= 3:
+            values["base"] = Base(**stored["base"])
         for name, kind in _JSON_TYPES.items():
             if not isinstance(values[name], kind):
                 raise TypeError(f"{name} is not a {kind.__name__}")

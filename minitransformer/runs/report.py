@@ -21,6 +21,8 @@ def write_report(
         "Training time": f"{last['seconds']:,.0f} s",
         "Device": device,
     }
+    if record.base:
+        facts["Started from"] = str(record.base)
     if record.custom_parts:
         facts["Your own parts"] = ", ".join(record.custom_parts.values())
     settings = {"preset": record.preset, "seed": record.seed, **asdict(record.config)}

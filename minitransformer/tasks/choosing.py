@@ -8,17 +8,23 @@ from typing import Any, Protocol
 from minitransformer.autograd import dispatch
 from minitransformer.backend import choose_device
 from minitransformer.config import Config
+from minitransformer.config_rules import TEXT, checked
 from minitransformer.data import ReadOptions, load_corpus
 from minitransformer.data.plain_text import is_named_text, read_text
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError, unknown
 from minitransformer.files import expanded
+from minitransformer.pretrained.hub import is_pretrained
+from minitransformer.pretrained.loading import Checkpoint
 from minitransformer.runs import RunFolder
 from minitransformer.runs.custom_parts import trained_with
 from minitransformer.runs.weights import load_model
 from minitransformer.tasks import Task
+from minitransformer.tasks.language import LanguageModel
 from minitransformer.tasks.language import setup as language
+from minitransformer.tasks.translation import Translator
 from minitransformer.tasks.translation import setup as translation
+from minitransformer.tasks.translation.prefixes import ENGLISH_TO_GERMAN
 
 
 class Setup(Protocol):
@@ -29,6 +35,7 @@ class Setup(Protocol):
     preset: str  # unless another is chosen
     defaults: dict[str, Any]  # settings that it changes in any preset
     open: Any  # makes what `load` returns, of a folder, a model and the threads
+    prefix: str  # for each source of a translator
     held_out: str  # the validation data, as the run folder keeps it
 
     def digest(self) -> str: ...  # of the data, to notice when it changes
@@ -87,9 +94,40 @@ def _is_only_text(data: Source, options: ReadOptions) -> bool:
     return is_text
 
 
-def load(path: str | os.PathLike[str], device: str = "auto", threads: int | None = None) -> Any:
-    """The `Translator` or `LanguageModel` that `train` saved in the folder `path`."""
-    folder, chosen = RunFolder(path), choose_device(device)
-    model, record = load_model(folder).to(chosen.name).eval(), folder.read_record()
-    with dispatch.only(trained_with(record.custom_parts)):
-        return SETUPS[record.config.task].open(folder, model, threads)
+def load(
+    path: str | os.PathLike[str],
+    device: str = "auto",
+    threads: int | None = None,
+    prefix: str | None = None,
+) -> Any:
+    """The `Translator` or `LanguageModel` in the run folder `path`, or the pretrained "hf:NAME".
+
+    `prefix` goes before each sentence of a translator. T5's asks for German by default.
+    """
+    chosen = choose_device(device)
+    if is_pretrained(path):
+        checkpoint = Checkpoint(str(path))
+        require_translator(checkpoint.config, prefix)
+        model, tokenizer = checkpoint.model().to(chosen.name).eval(), checkpoint.tokenizer
+        if model.config.task == "language":
+            return LanguageModel(model, tokenizer, threads=threads)
+        trained = Translator(model, tokenizer, threads=threads, prefix=ENGLISH_TO_GERMAN)
+    else:
+        folder = RunFolder(path)
+        model, record = load_model(folder).to(chosen.name).eval(), folder.read_record()
+        require_translator(record.config, prefix)
+        with dispatch.only(trained_with(record.custom_parts)):
+            trained = SETUPS[record.config.task].open(folder, model, threads)
+    if prefix is not None:
+        trained.prefix = checked("prefix", prefix, TEXT)
+    return trained
+
+
+def config_of(path: str | os.PathLike[str]) -> Config:
+    """Of what `load` would open, without its weights."""
+    return (Checkpoint(str(path)) if is_pretrained(path) else RunFolder(path).read_record()).config
+
+
+def require_translator(config: Config, prefix: str | None) -> None:
+    if prefix is not None and config.task != "translation":
+        raise InputError("--prefix is for translators, and this is a language model.")

@@ -21,6 +21,7 @@ from minitransformer.runs import RunFolder
 from minitransformer.runs.folder import REPORT, VALID
 from minitransformer.runs.report import write_report
 from minitransformer.training import checkpoints
+from minitransformer.training.finetuning import Start
 from minitransformer.training.gpu import open_trainer
 from minitransformer.training.interrupts import (
     Interrupted,
@@ -63,12 +64,16 @@ def train(
     quotes: str | None = None,
     header: str | None = None,
     task: str | None = None,
+    start_from: str | os.PathLike[str] | None = None,
+    lora: int | None = None,
+    prefix: str | None = None,
 ) -> Any:
     """Train a model in the folder `out`, or go on with the one in `resume`, and return it.
 
     `data` is a corpus's name, a file of pairs, or a tuple of two aligned files, for a `Translator`.
     It is "shakespeare", or with task="language" any text file, for a `LanguageModel`. `set` changes
     keys of the preset's `Config`, as in set={"heads": 2}. docs/training.md explains every option.
+    `start_from` is a run or "hf:NAME" to fine-tune: whole, or by adapters of rank `lora`.
     `workers` is how the command line passes in MPI's ranks.
     """
     save_every = checked("--save-every", save_every, NOT_NEGATIVE)
@@ -91,6 +96,7 @@ def train(
         fixed = _given(
             out=out, preset=preset, set=set or None, seed=seed, overwrite=overwrite or None
         )
+        fixed |= _given(lora=lora, prefix=prefix, **{"from": start_from})
         folder = RunFolder(resume)
         if task is not None and task != folder.read_record().config.task:
             fixed["task"] = task
@@ -106,6 +112,9 @@ def train(
     else:
         if out is not None:
             RunFolder(out).require_free(overwrite)  # before the slow part
+        if start_from is None and (alone := _given(lora=lora, prefix=prefix)):
+            raise InputError(f"--{min(alone)} is for fine-tuning. Name the model with --from.")
+        start = None if start_from is None else Start(start_from, lora, prefix)
         # --minutes times a few steps
         with matmul_precision(chosen.name, tf32), showing_progress(not quiet):
             plan = plan_new_run(
@@ -120,11 +129,17 @@ def train(
                 chosen.name,
                 workers,
                 progress.note,
+                start,
             )
         if out is None:
             record = plan.record
             out = default_folder(record.name, overwrite, record.data, record.read_options.columns)
         folder = RunFolder(out)
+        if start and start.is_in(folder):
+            raise InputError(f"{folder.path} is what this run starts from. Choose another --out.")
+    base = plan.record.base
+    if workers.processes > 1 and base and (base.lora or plan.record.is_pretrained):
+        raise InputError("Adapters and pretrained models train in one process. Leave out mpiexec.")
 
     with folder.locked(), resumable(folder), when_memory_runs_out():
         if resume is None:
@@ -200,6 +215,7 @@ def _introduction(
     lines = [
         *plan.setup.notes(config),
         f"Model:  {record.preset}, {size_of(plan.model):,} parameters"
+        + (f" to train, from {record.base}" if record.base else "")
         + "".join(f", {name}" for name in record.custom_parts.values()),
         f"Device: {device.description}"
         + (f", {workers.count} core(s)" if device.name == "cpu" else "")

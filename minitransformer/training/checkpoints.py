@@ -77,7 +77,7 @@ def require_fit(folder: RunFolder, record: RunRecord) -> None:
             f"The settings in {folder.path} have changed since its last save, which had "
             f"{', '.join(changed)}. Put them back, or start a new run."
         )
-    require_enough_stored(folder, CHECKPOINT, record.config)
+    require_enough_stored(folder, CHECKPOINT, record)
 
 
 def restore(folder: RunFolder, trainer: Trainer) -> float:
@@ -132,4 +132,6 @@ def _settings(folder: RunFolder, config: dict[str, Any], steps: int, seed: int) 
     """Lines of KEY=VALUE for all that the next steps depend on, besides the arrays and the data."""
     vocabulary = folder.vocabulary_digest()
     settings = {**config, "steps": steps, "seed": seed, "vocabulary": vocabulary}
+    if base := folder.read_record().base:
+        settings["base"] = base.revision
     return "\n".join(f"{key}={value}" for key, value in settings.items())

@@ -12,14 +12,14 @@ MAX_LAYERS = 1000  # however narrow a layer is, it takes time to build and to ru
 MAX_UPDATE_TOKENS = 1_000_000  # the paper's update has 25,000
 
 
-def require_within_limits(config: Config) -> None:
+def require_within_limits(config: Config, parameters: bool = True) -> None:
     usual = Config().max_parameters
     allowed = max(config.max_parameters, usual)
     layers = config.encoder_layers + config.decoder_layers
     tokens = config.batch_tokens * config.accumulate
     _require_at_most(config, "layers", layers, MAX_LAYERS * allowed // usual)
-    # The parameters come after the layers, since counting them builds each layer.
-    _require_at_most(config, "parameters", parameter_count(config), config.max_parameters)
+    if parameters:  # after the layers, since counting them builds each layer
+        _require_at_most(config, "parameters", parameter_count(config), config.max_parameters)
     what = "tokens in an update (batch_tokens × accumulate)"
     _require_at_most(config, what, tokens, MAX_UPDATE_TOKENS * allowed // usual)
 

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from minitransformer.autograd import dispatch
+from minitransformer.autograd.modes import forward_only
 from minitransformer.backend import seeded
 from minitransformer.config import Config
-from minitransformer.config_rules import COUNT, POSITIVE, WHOLE, checked
+from minitransformer.config_rules import COUNT, POSITIVE, TEXT, WHOLE, checked
 from minitransformer.data import ReadOptions, is_named
 from minitransformer.data.plain_text import is_named_text
 from minitransformer.data.reading.reader import Source
@@ -21,10 +23,12 @@ from minitransformer.nn import Module
 from minitransformer.parallel import Threads
 from minitransformer.runs import RunFolder, RunRecord
 from minitransformer.runs.custom_parts import active_parts, require_parts
-from minitransformer.runs.weights import rebuilding
+from minitransformer.runs.folder import CONFIG
+from minitransformer.runs.weights import base_weights, model_for, rebuilding, starting_model
 from minitransformer.tasks import Task
 from minitransformer.tasks.choosing import SETUPS, Setup, set_up
 from minitransformer.training import checkpoints
+from minitransformer.training.finetuning import Start
 from minitransformer.training.gpu import open_trainer
 from minitransformer.training.limits import require_within_limits
 from minitransformer.training.presets import PRESETS, Preset
@@ -69,14 +73,20 @@ def plan_new_run(
     device: str,
     workers: Threads,
     note: Callable[[str], None] = lambda _: None,
+    start: Start | None = None,
 ) -> Plan:
     seed = checked("--seed", seed, WHOLE)
     require_preset(preset)
-    setup = set_up(task_name, data, valid, options, seed)
+    if start and task_name not in (None, start.config.task):
+        raise InputError(f"The model that --from names is for --task {start.config.task}.")
+    setup = set_up(start.config.task if start else task_name, data, valid, options, seed)
     corpus = setup.corpus
     note("\n".join([corpus.description, *corpus.notes]))
-    preset, settings = preset or setup.preset, as_mapping(settings)
-    config = preset_config(preset, setup).with_settings(settings)
+    preset, settings = preset or (start or setup).preset, as_mapping(settings)
+    if start:
+        config, setup.prefix = start.configured(PRESETS[preset].config, settings), start.prefix
+    else:
+        config = preset_config(preset, setup).with_settings(settings)
     if config.task != setup.name:
         raise InputError(
             f"architecture={config.architecture} is for --task {config.task}, and this run's task "
@@ -84,25 +94,21 @@ def plan_new_run(
         )
     if config.tokenizer == "characters" and "vocab_size" in settings:
         warn("vocab_size has no effect with tokenizer=characters. Set tokenizer=bpe too.")
-    require_within_limits(replace(config, vocab_size=1))  # before the slow part
-    vocabulary, processes = setup.learn_tokenizer(config), workers.processes
+    # Before the slow part. Adapters need no room for the gradients of a whole model.
+    require_within_limits(replace(config, vocab_size=1), parameters=not (start and start.lora))
+    vocabulary = start.tokenizer if start else setup.learn_tokenizer(config)
+    threads, processes = workers.count * workers.processes, workers.processes
     config = replace(
         config,
         vocab_size=len(vocabulary),
         head_width=config.attention_shape(0)[2],
-        shards=config.shards
-        or (default_shards(config, workers.count * processes) if device == "cpu" else processes),
+        shards=config.shards or (default_shards(config, threads) if device == "cpu" else processes),
     )
-    task, model = setup.task(vocabulary, config, workers.count), _initial_model(config, seed)
-    warn_of_ignored_settings(model)
-    if length.minutes:
-        note("Timing a few steps, to see how many fit.")
-        steps = _steps_that_fit(length.minutes, task, config, seed, device, workers)
-    else:
-        steps = _steps(length, PRESETS[preset], setup.batches.per_epoch / config.accumulate)
+    task = setup.task(vocabulary, config, workers.count)
+    base, weights = start.base_and_weights() if start else (None, {})
     record = RunRecord(
         config=config,
-        steps=steps,
+        steps=1,
         seed=seed,
         preset=preset,
         name=corpus.name,
@@ -111,15 +117,34 @@ def plan_new_run(
         valid=[] if valid is None else _stored(valid),
         read_options=options,
         data_digest=setup.digest(),
-        custom_parts=active_parts(built=True),
+        custom_parts={},
         task_settings=setup.settings,
+        base=base,
     )
     if len(setup.held_out) > record.max_valid_bytes:
         raise InputError(
             f"The validation data would take more than {options.max_corpus_mb:,} MB in the run "
             "folder. A little is enough: give less to --valid, or raise --max-corpus-mb."
         )
-    return Plan(record, setup, vocabulary, task, model)
+    if start and start.is_ours:  # so that it is built as its base was
+        record = replace(record, custom_parts=active_parts())
+
+    def initial_model() -> Module:
+        return starting_model(record, weights) if base else _initial_model(config, seed)
+
+    model = initial_model()
+    if not record.is_pretrained:
+        warn_of_ignored_settings(model)
+    if length.minutes:
+        note("Timing a few steps, to see how many fit.")
+        steps = _steps_that_fit(length.minutes, task, record, initial_model().to(device), workers)
+    else:
+        steps = _steps(length, PRESETS[preset], setup.batches.per_epoch / config.accumulate)
+    if base and dispatch.in_force():  # a trial shows which of the user's ops this model applies
+        with forward_only(), seeded(seed):
+            task.loss(model, task.batch(0).split(config.batch_tokens)[0])
+    parts = active_parts(if_used=("module", "op") if base else ("module",))
+    return Plan(replace(record, steps=steps, custom_parts=parts), setup, vocabulary, task, model)
 
 
 def plan_resumed_run(
@@ -152,8 +177,15 @@ def plan_resumed_run(
         )
     note("\n".join([setup.corpus.description, *setup.corpus.notes]))
     config, vocabulary = record.config, folder.read_vocabulary()
-    with rebuilding(record):
-        model = _initial_model(config, record.seed)
+    with folder.reading(CONFIG):
+        setup.prefix = checked("prefix", record.task_settings.get("prefix", ""), TEXT)
+    if not record.base:
+        with rebuilding(record):
+            model = _initial_model(config, record.seed)
+    elif record.base.lora or not checkpoints.exists(folder):
+        model = starting_model(record, base_weights(folder, record))
+    else:  # the checkpoint has every weight
+        model = model_for(record)
     return Plan(record, setup, vocabulary, setup.task(vocabulary, config, threads), model)
 
 
@@ -190,11 +222,10 @@ def _steps(length: Length, preset: Preset, steps_per_epoch: float) -> int:
 
 
 def _steps_that_fit(
-    minutes: float, task: Task, config: Config, seed: int, device: str, workers: Threads
+    minutes: float, task: Task, record: RunRecord, model: Module, workers: Threads
 ) -> int:
     """Time a few updates of a throwaway model. The schedule needs its length in advance."""
-    model = _initial_model(config, seed).to(device)
-    with open_trainer(model, task, config, 10**6, workers, seed) as trainer:
+    with open_trainer(model, task, record.config, 10**6, workers, record.seed) as trainer:
         probe = min(3.0, minutes * 60 / 10)
         given_up = time.perf_counter() + 2 * probe
         while not trainer.step or (not workers.settled and time.perf_counter() < given_up):

@@ -136,3 +136,18 @@ GPT = Config(
     max_length=64,
 )
 PRESETS["gpt"] = Preset(GPT, steps=1500, most_epochs=4)
+
+# For --from, which takes the model's own sizes. Adapters start at 0, and need a higher rate.
+FINETUNE = Config(
+    dropout=0.0,
+    label_smoothing=0.0,
+    lr=1e-4,
+    schedule="linear",
+    warmup=0.05,
+    clip=1.0,
+    batch_tokens=512,
+    accumulate=1,
+    max_length=128,
+)
+PRESETS["finetune"] = Preset(FINETUNE, steps=500, most_epochs=3)
+PRESETS["lora"] = Preset(replace(FINETUNE, lr=1e-3), steps=500, most_epochs=3)

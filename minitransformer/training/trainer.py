@@ -91,8 +91,9 @@ def make_optimizer(model: Module, config: Config) -> optim.Optimizer:
     if config.optimizer == "adam":
         return optim.Adam(model.parameters(), lr=0.0, **adam)
     # Muon is not for tables of rows to look up. A group for each parameter keeps their order.
+    tables = ("embedding.", "input_embedding.", "positions.", "encoder_bias.", "decoder_bias.")
     groups = [
-        {"params": [parameter], "use_muon": not name.startswith(("embedding.", "positions."))}
+        {"params": [parameter], "use_muon": not name.startswith(tables)}
         for name, parameter in model.named_parameters()
     ]
     return optim.Muon(groups, lr=0.0, momentum=config.muon_momentum, **adam)

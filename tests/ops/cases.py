@@ -23,7 +23,8 @@ class Case(NamedTuple):
         return [mt.Tensor(array, requires_grad=True) for array in self.arrays(dtype)]
 
     def keywords(self, dtype=np.float64):
-        return {k: v.astype(dtype) if k == "keep" else v for k, v in self.options.items()}
+        floats = ("keep", "weight", "bias")
+        return {k: v.astype(dtype) if k in floats else v for k, v in self.options.items()}
 
 
 def case(op, *shapes, positive=False, **options):
@@ -77,6 +78,14 @@ FUSED = [
     case(ops.GatedConvolution, (2, 5, 3), (4, 9), (4,), padding=(2, 1)),
     case(ops.GatedConvolution, (2, 2, 2, 3), (2, 6), (2,)),
     case(ops.GatedConvolution, (1, 2), (4, 6), (4,), padding=(1, 1)),
+    case(ops.RMSNorm, (2, 3, 4), (4,), eps=0.1),
+    case(ops.RMSNorm, (70,), (70,)),
+    case(ops.SwiGLU, (2, 3), (2, 3)),
+    case(ops.RepeatHeads, (2, 2, 3, 4), times=3),
+    case(ops.BiasedAttention, (2, 3, 5), (2, 4, 5), (2, 4, 5), (3, 4), mask=MASK),
+    case(ops.BiasedAttention, (2, 2, 3, 2), (2, 2, 4, 2), (2, 2, 4, 2), (2, 1, 4), mask=PADDING),
+    case(ops.LoRA, (2, 3, 3), (1, 3), (2, 1), weight=KEEP, bias=KEEP[:, 0], scale=0.7),
+    case(ops.LoRA, (3,), (2, 3), (2, 2), weight=KEEP),
     case(ops.CrossEntropy, (4, 5), targets=TARGETS),
     case(ops.CrossEntropy, (4, 5), targets=PADDED, ignore_index=-100, label_smoothing=0.2),
     case(ops.CrossEntropy, (4, 5), targets=TARGETS, ignore_index=0, label_smoothing=1.0),
@@ -88,6 +97,7 @@ PRIMITIVE = [
     *(case(op, (3, 1), (2, 1, 4), positive=True) for op in (ops.Divide, ops.Power)),
     *(case(op, (2, 3)) for op in (ops.Exp, ops.Sin, ops.Tanh, ops.GELU)),
     case(ops.Log, (2, 3), positive=True),
+    case(ops.RotaryWithBase, (2, 3, 6), start=2, base=50.0),
     case(ops.MatMul, (2, 1, 3, 4), (3, 4, 2)),
     *(case(op, (2, 3, 4), axis=(0, -1)) for op in (ops.Sum, ops.Max)),
     *(case(op, (2, 3), axis=1, keepdims=True) for op in (ops.Sum, ops.Max)),

@@ -15,6 +15,8 @@ from minitransformer.course.authoring.solutions import solution
 from minitransformer.course.student.keeping import NOT_PASSED, file_of, passed_work
 from minitransformer.errors import InputError
 
+FIRST_PRETRAINED_LESSON = 18  # the paper's Transformer has no use for the parts from here on
+
 
 def yours_or_ours(name: str) -> Any:
     """Your version of an exercise if it has passed, else ours, so that the lesson can go on."""
@@ -30,8 +32,9 @@ def yours_or_ours(name: str) -> Any:
 class Parts:
     """Inside `with parts:`, the student's classes replace the library's. It can be used again."""
 
-    def __init__(self, yours: dict[type, type]) -> None:
+    def __init__(self, yours: dict[type, type], tells: bool = False) -> None:
         self.yours = yours  # by the library's class
+        self._tells = tells  # which of them ran, after each block
         self.used: set[type] = set()  # those of the keys that a block has applied or built
         self._blocks: list[ExitStack] = []
 
@@ -45,26 +48,38 @@ class Parts:
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self.used |= {original for original in self.yours if dispatch.in_force()[original].used}
+        used = [original for original in self.yours if dispatch.in_force()[original].used]
+        self.used |= set(used)
+        if self._tells and error[0] is None:
+            names = ", ".join(self.yours[original].__name__ for original in used)
+            say(f"Your parts that ran: {names or 'none'}.")
         # An unused part is no mistake here: their attention, for one, has a softmax of its own.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* was never used")
             self._blocks.pop().__exit__(*error)
 
 
-def your_parts() -> Parts:
-    """Load and check your parts of the Transformer, and list which are yours and which ours."""
-    return parts_in(None)
+def your_parts(pretrained: bool = False) -> Parts:
+    """Load and check your parts of the Transformer, and list which are yours and which ours.
+
+    `pretrained` adds those of lessons 18 and 19. No such model needs them all, so in place of the
+    list, each block ends by naming the parts that ran.
+    """
+    return parts_in(None, pretrained)
 
 
-def parts_in(folder: Path | None) -> Parts:
+def parts_in(folder: Path | None, pretrained: bool = False) -> Parts:
     yours, rows = {}, []
     for original, (lesson, exercise) in _exercises_by_part().items():
+        if lesson.number >= FIRST_PRETRAINED_LESSON and not pretrained:
+            continue
         work, reason = passed_work(lesson, exercise, folder)
         if work is not None:
             yours[original] = work
         whose = f"ours   ({reason})" if work is None else f"yours  ({work.__name__})"
         rows.append(f"{lesson.number:>6}  {original.__name__:<20}{whose}")
+    if pretrained:
+        return Parts(yours, tells=True)
     say("\n".join([f"Lesson  {'Part':<20}Whose", *rows]))
     say(f"Yours: {len(yours)} of {len(rows)} parts.")
     say("The engine, masks, schedule, tokens and search stay ours here. Lesson 15 runs yours.")

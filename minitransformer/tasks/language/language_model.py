@@ -1,13 +1,16 @@
 """A decoder-only model with its tokenizer: it continues a text, or says how likely one is."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NoReturn
 
 import numpy as np
 
 from minitransformer.config_rules import COUNT, WHOLE, checked
+from minitransformer.data import ReadOptions
+from minitransformer.data.plain_text import held_out_text
+from minitransformer.data.reading.reader import Source
 from minitransformer.data.text import normalise_form
 from minitransformer.data.verbatim import Characters, encoded
 from minitransformer.errors import InputError, warn
@@ -16,9 +19,12 @@ from minitransformer.models import DecoderOnly
 from minitransformer.models.continuing import Continuing, try_the_cache
 from minitransformer.models.decoding import can_use_cache
 from minitransformer.plots import AttentionMaps
+from minitransformer.pretrained.tokenizer import PretrainedTokenizer
 from minitransformer.tasks.inspection import attention_maps
 from minitransformer.tasks.language.scores import TextScores, covering, nats_and_hits
 from minitransformer.tasks.trained import Trained
+
+Prompt = str | Sequence[Mapping[str, str]]
 
 
 class LanguageModel(Trained):
@@ -55,35 +61,44 @@ class LanguageModel(Trained):
 
     def generate(
         self,
-        prompt: str = "",
+        prompt: Prompt = "",
         max_tokens: int = 200,
         temperature: float = 1.0,
         top_k: int | None = None,
         top_p: float | None = None,
         seed: int | None = None,
         cache: bool = True,
+        chat: bool = False,
     ) -> str:
-        """The text that follows `prompt`. Temperature 0 is greedy. With no seed, calls differ."""
-        return "".join(self.stream(prompt, max_tokens, temperature, top_k, top_p, seed, cache))
+        """The text that follows `prompt`. Temperature 0 is greedy. With no seed, calls differ.
+
+        With `chat`, it is the reply to a message, or to a list of {"role": ..., "content": ...}.
+        """
+        sampling = temperature, top_k, top_p, seed
+        return "".join(self.stream(prompt, max_tokens, *sampling, cache, chat))
 
     def stream(
         self,
-        prompt: str = "",
+        prompt: Prompt = "",
         max_tokens: int = 200,
         temperature: float = 1.0,
         top_k: int | None = None,
         top_p: float | None = None,
         seed: int | None = None,
         cache: bool = True,
+        chat: bool = False,
     ) -> Iterator[str]:
         """What `generate` returns, in pieces as they are made. Each holds whole characters."""
         sampler = Sampler(temperature, top_k, top_p)
         random = np.random.default_rng(None if seed is None else checked("--seed", seed, WHOLE))
-        ids = self._context(self._encode(prompt), "prompt") or self._opening()
-        if prompt.endswith(" ") and not isinstance(self.tokenizer, Characters):
+        text: Any = self._conversation(prompt) if chat else prompt
+        ids = self._context(self._encode(text), "prompt", opened=not chat) or self._opening()
+        if not chat and text.endswith(" ") and not isinstance(self.tokenizer, Characters):
             warn("BPE joins a space to the next word, so a prompt does better without a last one.")
         tokens = sampler.tokens(self._stepper(cache), ids, random)
         tokens = islice(tokens, checked("--max-tokens", max_tokens, WHOLE))
+        if isinstance(self.tokenizer, PretrainedTokenizer):
+            return self.tokenizer.stream(ids, tokens)
         # A character may take several tokens. Bytes that never make one are left out.
         return codecs.iterdecode((self.tokenizer.to_bytes([i]) for i in tokens), "utf-8", "ignore")
 
@@ -96,6 +111,21 @@ class LanguageModel(Trained):
             batches = [first, *covering(ids, self.max_length)]
             nats, _ = nats_and_hits(self.model, batches, self.threads)
         return TextScores.of(nats, len(ids), len(normalise_form(text).encode()))
+
+    def evaluate(self, data: Source | None = None, encoding: str | None = None) -> TextScores:
+        """Score all of the file `data`, or else all of the run's held-out text."""
+        return self.score(self.held_out(data, None, ReadOptions(encoding))[0])
+
+    def held_out(
+        self, data: Source | None, split: str | None, options: ReadOptions
+    ) -> tuple[str, list[str]]:
+        """The text that `evaluate` scores, and notes that say which it is."""
+        require_valid_split(split)
+        if data is None:
+            raise InputError("Say what to score, such as shakespeare or a text file.")
+        notes: list[str] = []
+        text = held_out_text(data, options, notes)
+        return text, [*notes, f"Scoring {len(text):,} characters of {data}."]
 
     def attention(self, text: str) -> AttentionMaps:
         """Every head's weights, and their gradients, for `text` and the likeliest next token."""
@@ -134,14 +164,34 @@ class LanguageModel(Trained):
             raise InputError(f"Character {error.start + 1} of the text is not Unicode.") from None
         return encoded(normalise_form(text), self.tokenizer)
 
-    def _context(self, ids: np.ndarray, name: str) -> list[int]:
+    def _conversation(self, prompt: Any) -> str:
+        if not isinstance(self.tokenizer, PretrainedTokenizer):
+            raise InputError("This model has no chat template, so it only continues a text.")
+        is_one = isinstance(prompt, str)
+        return self.tokenizer.conversation(
+            [{"role": "user", "content": prompt}] if is_one else prompt
+        )
+
+    def _context(self, ids: np.ndarray, name: str, opened: bool = True) -> list[int]:
+        if opened and len(ids):  # Llama's own tokenizer puts a token before each text
+            ids = np.array([*getattr(self.tokenizer, "opening", []), *ids])
         if len(ids) > self.max_length:
             warn(f"Only the last {self.max_length} of the {name}'s {len(ids):,} tokens are read.")
         return ids[-self.max_length :].tolist()
 
     def _opening(self) -> list[int]:
-        """What stands before a text: a line break, or if it has none, the first token."""
+        """What stands before a text: the start token, a line break, or else the first token."""
+        if (
+            isinstance(self.tokenizer, PretrainedTokenizer)
+            and self.tokenizer.specials.start is not None
+        ):
+            return [self.tokenizer.specials.start]
         try:
             return self.tokenizer.encode("\n")
         except InputError:
             return [0]
+
+
+def require_valid_split(split: str | None) -> None:
+    if split not in (None, "valid"):
+        raise InputError(f"A text has no {split} split, only its held-out part. Leave out --split.")

@@ -3,16 +3,13 @@
 import json
 
 from minitransformer.data import ReadOptions
-from minitransformer.data.plain_text import held_out_text
 from minitransformer.data.reading.reader import Source
-from minitransformer.errors import InputError
 from minitransformer.models import DecoderOnly
 from minitransformer.plots import AttentionMaps
 from minitransformer.runs.folder import VALID, RunFolder
 from minitransformer.runs.log import Row
 from minitransformer.tasks.inspection import NoAttentionError
-from minitransformer.tasks.language.language_model import LanguageModel
-from minitransformer.tasks.language.scores import TextScores
+from minitransformer.tasks.language.language_model import LanguageModel, require_valid_split
 
 MAP_TOKENS = 30
 
@@ -31,19 +28,13 @@ class LanguageRun(LanguageModel):
     def log(self) -> list[Row]:
         return self._folder.read_log()
 
-    def evaluate(self, data: Source | None = None, encoding: str | None = None) -> TextScores:
-        """Score all of the file `data`, or else all of the run's held-out text."""
-        return self.score(self.held_out(data, None, ReadOptions(encoding))[0])
-
     def held_out(
         self, data: Source | None, split: str | None, options: ReadOptions
     ) -> tuple[str, list[str]]:
-        """The text that `evaluate` scores, and notes that say which it is."""
-        require_valid_split(split)
+        """With no `data`, the text that training held out."""
         if data is not None:
-            notes: list[str] = []
-            text = held_out_text(data, options, notes)
-            return text, [*notes, f"Scoring {len(text):,} characters of {data}."]
+            return super().held_out(data, split, options)
+        require_valid_split(split)
         with self._folder.reading(VALID, self._record.max_valid_bytes) as path:
             text = json.loads(path.read_bytes())
             if not isinstance(text, str) or not text:
@@ -58,8 +49,3 @@ class LanguageRun(LanguageModel):
             return self._maps(ids)
         except NoAttentionError:
             return None
-
-
-def require_valid_split(split: str | None) -> None:
-    if split not in (None, "valid"):
-        raise InputError(f"A text has no {split} split, only its held-out part. Leave out --split.")

@@ -19,12 +19,14 @@ from minitransformer.data.verbatim import Characters, VerbatimVocabulary, blocks
 from minitransformer.data.windows import Windows
 from minitransformer.errors import InputError
 from minitransformer.models import DecoderOnly, EncoderLayer
+from minitransformer.pretrained.tokenizer import PretrainedTokenizer
 from minitransformer.runs import RunRecord
-from minitransformer.tasks.language.language_model import LanguageModel
-from minitransformer.tasks.language.run import LanguageRun, require_valid_split
+from minitransformer.tasks.language.language_model import LanguageModel, require_valid_split
+from minitransformer.tasks.language.run import LanguageRun
 from minitransformer.tasks.language.scores import covering, nats_and_hits
 from minitransformer.tasks.language.task import Language
 
+PRETRAINED_VALIDATION_TOKENS = 2_000
 VALIDATION_TOKENS = 25_000  # from all over the held-out text, so that a long one costs no more
 PROMPT_TOKENS, SAMPLE_TOKENS = 16, 100
 
@@ -35,6 +37,7 @@ class Setup:
     name, open, measures = "language", LanguageRun, ("loss", "perplexity", "bits_per_byte")
     preset = "gpt"
     settings: dict[str, Any] = {}
+    prefix = ""
 
     def __init__(self, data: Source, valid: Source | None, options: ReadOptions, seed: int) -> None:
         self.corpus, self.seed = load_text(data, valid, options=options), seed
@@ -72,7 +75,7 @@ class Setup:
                 "context with --set max_length=..."
             )
         self.batches = Windows(ids, config.max_length, config.batch_tokens, self.seed)
-        validation = partial(_validate, self._valid, tokenizer, threads)
+        validation = partial(_validate, self._valid, tokenizer, config.max_length, threads)
         return Language(self.batches, config.label_smoothing, validation)
 
     def notes(self, config: Config) -> list[str]:
@@ -91,16 +94,19 @@ class Setup:
         return {name: scores[name] for name in self.measures}
 
 
-def _validate(ids: np.ndarray, tokenizer: Any, threads: int, model: DecoderOnly) -> dict[str, Any]:
+def _validate(
+    ids: np.ndarray, tokenizer: Any, length: int, threads: int, model: DecoderOnly
+) -> dict[str, Any]:
     """The loss without smoothing, the share of next tokens that are right, and a sample."""
     lm = LanguageModel(model, tokenizer)
-    if not (batches := covering(ids, lm.max_length, every=1 + len(ids) // VALIDATION_TOKENS)):
+    is_pretrained = isinstance(tokenizer, PretrainedTokenizer)
+    most = PRETRAINED_VALIDATION_TOKENS if is_pretrained else VALIDATION_TOKENS
+    if not (batches := covering(ids, length, every=1 + len(ids) // most)):
         return {}
     with lm._running():
         nats, hits = nats_and_hits(model, batches, threads)
     tokens = sum(batch[:, 1:].size for batch in batches)
-    opening = tokenizer.to_bytes(ids[: min(PROMPT_TOKENS, lm.max_length // 2)])
-    prompt = opening.decode(errors="ignore").rstrip(" ")
+    prompt = tokenizer.decode(ids[: min(PROMPT_TOKENS, length // 2)]).rstrip("\ufffd").rstrip(" ")
     samples = []
     with suppress(InputError):  # if the model has diverged, the next step says where
         samples = [{"prompt": prompt, "continuation": lm.generate(prompt, SAMPLE_TOKENS, seed=0)}]

@@ -4,25 +4,23 @@ import json
 import os
 from dataclasses import replace
 
-from minitransformer.config_rules import COUNT, checked
-from minitransformer.data import Pair, ReadOptions, is_named, load_corpus
+from minitransformer.config_rules import COUNT, TEXT, checked
+from minitransformer.data import Pair, ReadOptions, is_named
 from minitransformer.data.corpus import layout_of
 from minitransformer.data.reading.columns import is_place
 from minitransformer.data.reading.direction import Direction, Layout
 from minitransformer.data.reading.lines import EncodingError
 from minitransformer.data.reading.options import CHOICES
-from minitransformer.data.reading.reader import Source, read_following
-from minitransformer.errors import InputError, unknown
+from minitransformer.data.reading.reader import Reading, Source, read_following
+from minitransformer.errors import InputError
 from minitransformer.models import EncoderDecoder
 from minitransformer.plots import AttentionMaps
 from minitransformer.runs.folder import CONFIG, VALID, RunFolder
 from minitransformer.runs.log import Row
 from minitransformer.tasks.inspection import NoAttentionError
-from minitransformer.tasks.translation.scores import Scores
 from minitransformer.tasks.translation.translator import Translator
 
 MAP_TOKENS = 30
-SPLITS = ("valid", "test")
 
 
 class Run(Translator):
@@ -37,11 +35,17 @@ class Run(Translator):
             tokenized, extra = settings["tokenized"], settings["extra_length"]
             if not isinstance(tokenized, bool):
                 raise TypeError("tokenized is not a bool")
+            prefix = checked("prefix", settings.get("prefix", ""), TEXT)
             if checked("extra_length", extra, COUNT) > self._record.config.max_length + 10:
                 raise InputError("extra_length is past max_length")
         vocabulary = folder.read_vocabulary()
         super().__init__(
-            model, vocabulary, tokenized=tokenized, extra_length=extra, threads=threads
+            model,
+            vocabulary,
+            tokenized=tokenized,
+            extra_length=extra,
+            threads=threads,
+            prefix=prefix,
         )
 
     def __repr__(self) -> str:
@@ -51,41 +55,17 @@ class Run(Translator):
     def log(self) -> list[Row]:
         return self._folder.read_log()
 
-    def evaluate(
-        self,
-        data: Source | None = None,
-        split: str | None = None,
-        beam: int = 5,
-        alpha: float = 1.0,
-        encoding: str | None = None,
-        columns: str | None = None,
-        separator: str | None = None,
-        quotes: str | None = None,
-        header: str | None = None,
-    ) -> Scores:
-        """Score on `data`. Without it: on a named corpus's test split, else on validation."""
-        options = ReadOptions(encoding, columns, separator=separator, quotes=quotes, header=header)
-        pairs, _ = self.held_out(data, split, options)
-        return self.score(pairs, beam, alpha)
-
     def held_out(
         self, data: Source | None, split: str | None, options: ReadOptions
     ) -> tuple[list[Pair], list[str]]:
-        """The pairs that `evaluate` scores, and notes that say which they are."""
-        if split not in (None, *SPLITS):
-            raise unknown("split", split, SPLITS)
-        if data is None:
-            if split == "valid" or (split is None and not is_named(self._record.data[0])):
-                return read_valid_pairs(self._folder), ["Scoring the run's validation pairs."]
-            data = self._record.data[0]
-        if is_named(data):
-            corpus = load_corpus(data, options=options)
-            note = f"Scoring the {split or 'test'} split. {corpus.description}"
-            return corpus.valid if split == "valid" else corpus.test, [*corpus.notes, note]
-        if split:
-            raise InputError(
-                f"Files have no {split} split. Leave out --split, or name a file to score."
-            )
+        """With no `data`: the test split of a named corpus, or else the validation pairs."""
+        own = self._record.data[0]
+        if data is None and (split == "valid" or (split is None and not is_named(own))):
+            return read_valid_pairs(self._folder), ["Scoring the run's validation pairs."]
+        return super().held_out(own if data is None else data, split, options)
+
+    def _read(self, data: Source, options: ReadOptions) -> Reading:
+        """The way round, and with the options, that the run's own data was read."""
         direction = self._direction()
         own = direction.options
         if isinstance(data, str | os.PathLike) and [os.path.abspath(data)] == self._record.data:
@@ -93,12 +73,11 @@ class Run(Translator):
                 options, **{x: getattr(options, x) or getattr(own, x) for x in CHOICES}
             )
         try:
-            reading = read_following(direction, data, options)
+            return read_following(direction, data, options)
         except EncodingError:  # only now, since UTF-8 would pass for cp1252 without an error
             if options.encoding or not own.encoding:
                 raise
-            reading = read_following(direction, data, replace(options, encoding=own.encoding))
-        return reading.pairs, reading.notes
+            return read_following(direction, data, replace(options, encoding=own.encoding))
 
     def _direction(self) -> Direction:
         record, stated = self._record, (self._record.read_options.columns or "").split(",")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -16,12 +17,16 @@ from minitransformer.data.reading.options import CHOICES
 from minitransformer.data.reading.reader import Source
 from minitransformer.errors import InputError
 from minitransformer.models import EncoderDecoder
+from minitransformer.pretrained.tokenizer import PretrainedTokenizer
 from minitransformer.progress import tracked
 from minitransformer.runs import RunFolder, RunRecord
+from minitransformer.tasks.translation.prefixes import warn_of_other_languages, with_prefix
 from minitransformer.tasks.translation.run import Run, read_valid_pairs
 from minitransformer.tasks.translation.task import Translation
 from minitransformer.tasks.translation.translator import Translator
 from minitransformer.tasks.translation.validation import measures, validate
+
+PRETRAINED_VALIDATION_PAIRS = 150  # while it trains; more would take a large share of the time
 
 
 def earlier_guesses() -> list[dict[str, Any]]:
@@ -36,9 +41,11 @@ class Setup:
 
     name, open, measures = "translation", Run, ("bleu", "chrf", "exact", "loss")
     defaults: dict[str, Any] = {}
+    prefix = ""
 
     def __init__(self, data: Source, valid: Source | None, options: ReadOptions, seed: int) -> None:
         self.corpus, self.seed = load_corpus(data, valid, options=options, seed=seed), seed
+        self.corpus.split("train")
         self.preset = "toy" if self.corpus.synthetic else "quick"
 
     @classmethod
@@ -72,9 +79,9 @@ class Setup:
         return Vocabulary.learn(texts, config.vocab_size)
 
     def task(self, tokenizer: Vocabulary, config: Config, threads: int) -> Translation:
-        examples = encode_pairs(
-            tracked(self.corpus.train, "Encoding"), tokenizer, config.max_length
-        )
+        warn_of_other_languages(self.prefix, self.corpus.layout)
+        pairs, valid = with_prefix(self.prefix, self.corpus.train), self.corpus.valid
+        examples = encode_pairs(tracked(pairs, "Encoding"), tokenizer, config.max_length)
         if not examples:
             raise InputError(
                 f"Every training pair is longer than {config.max_length} tokens. Split the text "
@@ -86,13 +93,18 @@ class Setup:
         usual = max(10, needed[-min(len(needed), 2 + len(needed) // 100)])
         extra_length = max([10, *(tokens for tokens in needed if tokens <= 2 * usual)])
         self._outliers = sum(tokens > extra_length for tokens in needed)
-        self._validated = len(encode_pairs(self.corpus.valid, tokenizer, config.max_length))
+        self._validated = len(
+            encode_pairs(with_prefix(self.prefix, valid), tokenizer, config.max_length)
+        )
         self.settings = {
             "tokenized": self.corpus.tokenized,
             "extra_length": extra_length,
             "layout": asdict(self.corpus.layout),
-        }
-        validation = partial(_validate, self.corpus.valid, tokenizer, extra_length, threads)
+        } | ({"prefix": self.prefix} if self.prefix else {})
+        if isinstance(tokenizer, PretrainedTokenizer):
+            valid = valid[:: math.ceil(len(valid) / PRETRAINED_VALIDATION_PAIRS)]
+        options = {"extra_length": extra_length, "threads": threads, "prefix": self.prefix}
+        validation = partial(_validate, valid, tokenizer, options)
         return Translation(self.batches, config.label_smoothing, validation, config.consistency)
 
     def notes(self, config: Config) -> list[str]:
@@ -114,6 +126,7 @@ class Setup:
             )
         return [
             *notes,
+            *([f"Prefix: {self.prefix}"] if self.prefix else []),
             f"Data:   {kept:,} training pairs, {self._validated:,} for validation, "
             f"a vocabulary of {config.vocab_size:,}",
         ]
@@ -130,5 +143,5 @@ class Setup:
         return measures(run, pairs, beam)
 
 
-def _validate(pairs: Any, tokenizer: Any, extra: int, threads: int, model: EncoderDecoder) -> dict:
-    return validate(Translator(model, tokenizer, extra_length=extra, threads=threads), pairs)
+def _validate(pairs: Any, tokenizer: Any, options: dict, model: EncoderDecoder) -> dict:
+    return validate(Translator(model, tokenizer, **options), pairs)

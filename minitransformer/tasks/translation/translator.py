@@ -10,22 +10,27 @@ import numpy as np
 from minitransformer.backend import device_of
 from minitransformer.backend.devices import is_out_of_memory, when_out_of_memory
 from minitransformer.config_rules import COUNT, Rule, checked
-from minitransformer.data import Pair, Vocabulary
+from minitransformer.data import Pair, ReadOptions, Vocabulary, is_named, load_corpus
 from minitransformer.data.batches import cut_by_tokens, pad
+from minitransformer.data.corpus import refuse_misspelt_name
+from minitransformer.data.reading.reader import Reading, Source, read_following
 from minitransformer.data.tokenizer import start_and_end
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, unknown
 from minitransformer.generation.beam import beam_search
 from minitransformer.models import EncoderDecoder
 from minitransformer.models.decoding import Decoding, can_use_cache
 from minitransformer.parallel import Threads
 from minitransformer.plots import AttentionMaps
+from minitransformer.pretrained.tokenizer import PretrainedTokenizer
 from minitransformer.progress import tracked
 from minitransformer.symbols import PAD, Specials
 from minitransformer.tasks.inspection import attention_maps
 from minitransformer.tasks.trained import Trained
+from minitransformer.tasks.translation.prefixes import prefixed, warn_of_other_languages
 from minitransformer.tasks.translation.scores import Scores, score
 
 MAX_BEAM = 100
+SPLITS = ("valid", "test")
 ALPHA = Rule("a number from 0 to 10", float, lambda alpha: 0 <= alpha <= 10)
 SEARCH_TOKENS = {"cpu": 6_000, "cuda": 50_000}  # source tokens × beam in one batch
 
@@ -33,19 +38,22 @@ SEARCH_TOKENS = {"cpu": 6_000, "cuda": 50_000}  # source tokens × beam in one b
 class Translator(Trained):
     """A translation has at most twice the tokens of its source, plus `extra_length`.
 
-    With learned positions, it also has no more than their table was made for.
+    With learned positions, it also has no more than their table was made for. `prefix` goes before
+    each source, which is how T5 is told its task.
     """
 
     def __init__(
         self,
         model: EncoderDecoder,
-        vocabulary: Vocabulary,
+        vocabulary: Vocabulary | PretrainedTokenizer,
         *,
         tokenized: bool = False,
         extra_length: int = 10,
         threads: int | None = None,
+        prefix: str = "",
     ) -> None:
         super().__init__(model, threads)
+        self.prefix = prefix
         self.vocabulary, self.tokenized, self.extra_length = vocabulary, tokenized, extra_length
         config = model.config
         self._table_limit = config.max_length if config.positions == "learned" else None
@@ -69,12 +77,18 @@ class Translator(Trained):
         )
 
     def translate(
-        self, sentences: Iterable[str], beam: int = 5, alpha: float = 1.0, cache: bool = True
+        self,
+        sentences: Iterable[str],
+        beam: int = 5,
+        alpha: float = 1.0,
+        cache: bool = True,
+        prefix: str | None = None,
     ) -> list[str]:
         """One translation for each sentence; a blank one for a blank one. `beam=1` is greedy."""
         if isinstance(sentences, str):
             raise InputError(f"translate() takes a list of sentences: write [{sentences[:40]!r}].")
-        sources = [self._encode(sentence) for sentence in sentences]
+        prefix = self.prefix if prefix is None else prefix
+        sources = [self._encode(sentence, prefix) for sentence in sentences]
         return [self.vocabulary.decode(ids) for ids in self._search(sources, beam, alpha, cache)]
 
     def score(self, pairs: Sequence[Pair], beam: int = 5, alpha: float = 1.0) -> Scores:
@@ -85,9 +99,52 @@ class Translator(Trained):
             references[source].append(reference)
         return score(translations, [references[source] for source, _ in pairs], self.tokenized)
 
+    def evaluate(
+        self,
+        data: Source | None = None,
+        split: str | None = None,
+        beam: int = 5,
+        alpha: float = 1.0,
+        encoding: str | None = None,
+        columns: str | None = None,
+        separator: str | None = None,
+        quotes: str | None = None,
+        header: str | None = None,
+    ) -> Scores:
+        """Score on `data`. Without it: on a named corpus's test split, else on validation."""
+        options = ReadOptions(encoding, columns, separator=separator, quotes=quotes, header=header)
+        pairs, _ = self.held_out(data, split, options)
+        return self.score(pairs, beam, alpha)
+
+    def held_out(
+        self, data: Source | None, split: str | None, options: ReadOptions
+    ) -> tuple[list[Pair], list[str]]:
+        """The pairs that `evaluate` scores, and notes that say which they are."""
+        if split not in (None, *SPLITS):
+            raise unknown("split", split, SPLITS)
+        if data is None:
+            raise InputError("Say what to score, such as wmt14-sample or a file of pairs.")
+        if is_named(data):
+            corpus, split = load_corpus(data, options=options), split or "test"
+            warn_of_other_languages(self.prefix, corpus.layout)
+            note = f"Scoring the {split} split. {corpus.description}"
+            return corpus.split(split), [*corpus.notes, note]
+        if split:
+            raise InputError(
+                f"Files have no {split} split. Leave out --split, or name a file to score."
+            )
+        reading = self._read(data, options)
+        return reading.pairs, reading.notes
+
+    def _read(self, data: Source, options: ReadOptions) -> Reading:
+        refuse_misspelt_name(data)
+        reading = read_following(None, data, options)
+        warn_of_other_languages(self.prefix, reading.layout)
+        return reading
+
     def attention(self, sentence: str, target: str | None = None, beam: int = 5) -> AttentionMaps:
         """Every head's weights, and their gradients, for `target` or else our own translation."""
-        source = self._encode(sentence)
+        source = self._encode(sentence, self.prefix)
         if not source:
             raise InputError("The sentence is blank, so there is nothing to attend to.")
         ids = self._search([source], beam)[0] if target is None else self._encode(target)
@@ -101,10 +158,10 @@ class Translator(Trained):
         """It cannot. The error says what it can do."""
         raise InputError("This is a translator, not a language model. Call translate(sentences).")
 
-    def _encode(self, sentence: str) -> list[int]:
+    def _encode(self, sentence: str, prefix: str = "") -> list[int]:
         if not isinstance(sentence, str):
             raise InputError(f"A sentence must be a string, not {sentence!r}.")
-        ids = self.vocabulary.encode(sentence)
+        ids = self.vocabulary.encode(prefixed(prefix, sentence))
         if len(ids) > self.max_length:
             at_the_limit = self.max_length == self._table_limit
             cure = self._about_the_table() if at_the_limit else "Split it, or raise --max-length."

@@ -13,6 +13,7 @@ from minitransformer.models import EncoderDecoder
 from minitransformer.nn import functional as F
 from minitransformer.parallel import Threads
 from minitransformer.symbols import PAD
+from minitransformer.tasks.translation.prefixes import with_prefix
 from minitransformer.tasks.translation.translator import Translator
 
 SAMPLES = 3
@@ -22,7 +23,7 @@ BATCH_TOKENS = 512  # all the logits of a batch are held at once
 def validate(translator: Translator, pairs: Sequence[Pair]) -> dict[str, Any]:
     """The loss without smoothing, the share of next tokens that are right, and samples."""
     model, vocabulary, limit = translator.model, translator.vocabulary, translator.max_length
-    if not (examples := encode_pairs(pairs, vocabulary, limit)):
+    if not (examples := encode_pairs(with_prefix(translator.prefix, pairs), vocabulary, limit)):
         return {}
     batches = list(Batches(examples, BATCH_TOKENS).epoch())
     with translator._running(), Threads(translator.threads) as threads:
@@ -30,7 +31,11 @@ def validate(translator: Translator, pairs: Sequence[Pair]) -> dict[str, Any]:
             *threads.map(model, partial(_loss_and_hits, model), batches), strict=True
         )
     spread = pairs[:: max(1, len(pairs) // SAMPLES)][:SAMPLES]
-    samples = [pair for pair in spread if encode_pairs([pair], vocabulary, limit)]
+    samples = [
+        pair
+        for pair in spread
+        if encode_pairs(with_prefix(translator.prefix, [pair]), vocabulary, limit)
+    ]
     translations = translator.translate([source for source, _ in samples], beam=1)
     tokens = sum(batch.tokens for batch in batches)
     return {
