@@ -8,8 +8,11 @@ import pytest
 
 import minitransformer as mt
 from minitransformer import nn, ops
+from minitransformer.nn import composed
 from minitransformer.nn import functional as F
 from minitransformer.nn.variants.attention import SignedAttention
+from minitransformer.pretrained.settings import Settings
+from minitransformer.pretrained.t5 import RelativeBias
 from tests.derivations.pages import PAGES, Example, sections, worked_example
 
 
@@ -296,6 +299,83 @@ def test_log_softmax():
         page.check("y", y)
         page.check("p", np.exp(y))
         page.check("dx", op.backward(page["dy"]))
+
+
+def test_rms_norm():
+    with worked_example("rms-norm.md") as page:
+        x, gain = leaves(page["x"], page["g"][0])
+        y = F.rms_norm(x, gain, eps=0)
+        page.check("y", y)
+        check_gradients(page, y, page["dy"], {"dx": x, "dg": gain})
+
+        op, dx_hat = y.node.op, page["dy"] * gain.data
+        page.check("m", op.inverse_rms**-2)
+        page.check("r", op.inverse_rms)
+        page.check(r"\hat x", op.x_hat)
+        page.check(r"d\hat x", dx_hat)
+        page.check(r"\beta", (dx_hat * op.x_hat).mean())
+
+
+def test_swiglu():
+    with worked_example("swiglu.md") as page:
+        a, b = leaves(page["a"], page["b"])
+        y = mt.apply(ops.SwiGLU, a, b)
+        page.check("s", y.node.op.s)
+        page.check("y", y)
+        check_gradients(page, y, page["dy"], {"da": a, "db": b})
+
+
+def test_repeated_heads():
+    with worked_example("grouped-attention.md") as page:
+        op = ops.RepeatHeads()
+        page.check("y", op.forward(page["x"][:, None], times=2)[:, 0])
+        page.check("dx", op.backward(page["dy"][:, None])[:, 0])
+
+
+def buckets_of(count, length, both_ways):
+    """The bucket (T, S) of each pair, read from a table that holds each bucket's own number."""
+    settings = Settings({"num_heads": 1, "relative_attention_num_buckets": count})
+    layer = RelativeBias(settings, both_ways)
+    layer.table.weight.data = np.arange(float(count))[:, None]
+    return layer(length, length).data[0].astype(int)
+
+
+@pytest.mark.parametrize("widened", [False, True])
+def test_relative_bias(widened):
+    with worked_example("relative-bias.md") as page:
+        q, k, v, table = leaves(page["q"], page["k"], page["v"], page["E"][0])
+        u = buckets_of(4, 2, both_ways=True)
+        b = table[u]
+        y = (composed.biased_attention if widened else F.biased_attention)(q, k, v, b)
+        page.check("u", u)
+        page.check("b", b)
+        page.check("y", y)
+        check_gradients(page, y, page["dy"], {"dq": q, "dk": k, "dv": v, "db": b, "dE": table})
+
+        s = q @ k.T / np.sqrt(q.shape[-1]) + b
+        w = F.softmax(s)
+        page.check("s", s)
+        page.check("w", w)
+        check_gradients(page, w @ v, page["dy"], {"dw": w, "db": s})
+
+
+def test_a_decoder_has_one_bucket_for_each_distance_to_15_and_one_for_all_from_113():
+    by_distance = buckets_of(32, 200, both_ways=False)[:, 0]
+    assert by_distance[:17].tolist() == list(range(17))
+    assert np.flatnonzero(by_distance == 31).tolist() == list(range(113, 200))
+
+
+def test_lora():
+    with worked_example("lora.md") as page:
+        x, down, up = leaves(page["x"], page["A"], page["B"])
+        weight, scale = page["W"], page["s"].item()
+        y = mt.apply(ops.LoRA, x, down, up, weight=weight, scale=scale)
+        page.check("h", y.node.op.h)
+        page.check("y", y)
+        check_gradients(page, y, page["dy"], {"dx": x, "dA": down, "dB": up})
+        page.check("dh", page["dy"] @ up.data)
+        page.check("W'", weight + scale * up.data @ down.data)
+        page.check("y", F.linear(x, page["W'"]))
 
 
 def test_every_worked_example_is_recomputed_here():
