@@ -16,7 +16,7 @@ LISTS = {
     **SETUP["options.extras_require"],
     "ci": (ROOT / ".ci" / "requirements.txt").read_text("utf-8"),
 }
-FOR_USERS = ["core", "lessons", "nbgrader", "otter", "mpi", "cuda13"]
+FOR_USERS = ["core", "lessons", "pretrained", "nbgrader", "otter", "mpi", "cuda13"]
 PACKAGE_OF = {
     "cupy": "cupy-cuda13x",
     "markdown_it": "markdown-it-py",
@@ -42,7 +42,7 @@ def imported_modules(path):
             case ast.ImportFrom(module, level=0):
                 yield module
             case ast.Call(function, [ast.Constant(str(module)), *_]):
-                if ast.unparse(function).endswith(("import_module", "importorskip")):
+                if ast.unparse(function).endswith(("import_module", "importorskip", "from_extra")):
                     yield module
 
 

@@ -13,11 +13,13 @@ from minitransformer.autograd.modes import forward_only, setting, watchers
 from minitransformer.checking.examination import Examination, examine
 from minitransformer.checking.integers import as_floats
 from minitransformer.checking.measuring.differentiable import Call, Graph
+from minitransformer.checking.measuring.directions import AlongDirections
 from minitransformer.checking.options import CheckOptions
 from minitransformer.checking.report import GradientError, InconclusiveWarning, Report
 from minitransformer.checking.targets import graph_of, is_op, without_ones_and_zeros
 from minitransformer.errors import InputError
 
+LARGE = 20_000_000  # weights; to check each array by itself would take many minutes
 CALLS_OF_A_KIND = 2  # of one op on the same shapes; the rest are looked at only after a failure
 
 
@@ -60,6 +62,12 @@ def report_on(target: Any, inputs: Any, keywords: dict[str, Any], options: Check
         raise InputError(f"check must be mt.CheckOptions(...), not {options!r}.")
     with _undisturbed():
         graph = graph_of(target, inputs, keywords, options)
+        if graph.weights > LARGE:
+            whole = examine(AlongDirections(graph), options, diagnose=False)
+            if not (whole.wrong or whole.failures):  # else the slow check finds the op
+                report = Report(graph.name, [whole])
+                report.notes.append("The model is large, so each kind of weight moved as one.")
+                return report
         report = _check(graph, is_op(target), options)
         if report.outcome == "pass":
             for name, floats in as_floats(target, inputs, keywords, options, graph):

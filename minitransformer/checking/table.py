@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from minitransformer.checking.catalogue import CATALOGUE, Example, example
 from minitransformer.checking.check import explained_report
 from minitransformer.checking.options import CheckOptions
@@ -14,6 +16,8 @@ from minitransformer.checking.own_classes import classes_in, example_for
 from minitransformer.checking.printing import say
 from minitransformer.checking.report import Report
 from minitransformer.errors import InputError, unknown
+from minitransformer.pretrained.hub import is_pretrained
+from minitransformer.pretrained.loading import Checkpoint
 
 
 def print_table(names: Sequence[str], options: CheckOptions) -> bool:
@@ -25,7 +29,7 @@ def print_table(names: Sequence[str], options: CheckOptions) -> bool:
     for name, build in rows.items():
         case = build()
         # A model's ops have rows of their own, so random directions are enough for it.
-        effort = replace(options, entries=0) if name.startswith("models.") else options
+        effort = replace(options, entries=0) if name.startswith(("models.", "hf:")) else options
         report = explained_report(case.target, case.inputs, case.keywords, effort)
         error = "-" if math.isnan(report.max_error) else f"{report.max_error:.1e}"
         outcome = "FAIL" if report.outcome == "fail" else report.outcome
@@ -43,10 +47,12 @@ def print_table(names: Sequence[str], options: CheckOptions) -> bool:
 
 
 def select(names: Sequence[str], seed: int = 0) -> dict[str, Callable[[], Example]]:
-    """The rows for names such as softmax, nn.LayerNorm, ops, mine.py and mine.py:MyOp."""
+    """The rows for names such as softmax, nn.LayerNorm, ops, mine.py, mine.py:MyOp, hf:NAME."""
     rows: dict[str, Callable[[], Example]] = {}
     for name in names or ("ops", "nn", "models"):
-        if file := re.fullmatch(r"(.+\.py)(?::(.*))?", name):
+        if is_pretrained(name):
+            rows[name] = partial(_loss_of, Checkpoint(name), seed)
+        elif file := re.fullmatch(r"(.+\.py)(?::(.*))?", name):
             for cls in classes_in(Path(file[1]), file[2]):
                 case = example_for(cls, seed)  # now, so that a mistake stops us before the table
                 rows[f"{file[1]}:{cls.__name__}"] = partial(lambda found: found, case)
@@ -57,6 +63,12 @@ def select(names: Sequence[str], seed: int = 0) -> dict[str, Callable[[], Exampl
         else:
             rows |= {row: partial(example, row, seed) for row in _rows_named(name)}
     return rows
+
+
+def _loss_of(checkpoint: Checkpoint, seed: int) -> Example:
+    config = checkpoint.config
+    ids = np.random.default_rng(seed).integers(1, config.vocab_size, (2, 1, 6))
+    return Example(checkpoint.model().loss, *ids[: 1 if config.task == "language" else 2])
 
 
 def _rows_named(name: str) -> list[str]:

@@ -38,7 +38,8 @@ def graph_of(
         arguments = [_argument(n, x, leaves) for n, x in zip(names, inputs, strict=True)]
 
     rng = np.random.default_rng([options.seed, 1])
-    for _, weight in module.named_weights() if module is not None else []:
+    weights = [x for _, x in module.named_weights()] if module is not None else []
+    for weight in weights:
         weight.data = private_copy(weight.data)
     for path, parameter in parameters:
         if parameter.requires_grad:
@@ -54,7 +55,8 @@ def graph_of(
         )
     run = partial(function, *arguments, **private_copy(keywords))
     values = [leaf.data for leaf in leaves.values()]
-    return Graph(name, list(leaves), values, list(leaves.values()), run, options.seed)
+    size = sum(weight.data.size for weight in weights)
+    return Graph(name, list(leaves), values, list(leaves.values()), run, options.seed, size)
 
 
 def varied(value: np.ndarray, rng: np.random.Generator) -> np.ndarray:

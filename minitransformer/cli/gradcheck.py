@@ -8,7 +8,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "names",
         nargs="*",
         metavar="NAME | FILE.py:CLASS",
-        help="such as softmax, nn.LayerNorm, ops or my_ops.py:MySoftmax (default: all of ours)",
+        help="such as softmax, nn.LayerNorm, ops, my_ops.py:MySoftmax or hf:NAME (default: ours)",
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="for the random inputs (default: 0)"

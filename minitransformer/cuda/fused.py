@@ -162,8 +162,9 @@ class FusedLinearCrossEntropy(Fused, ops.LinearCrossEntropy):
         self.x, self.weight, self.dlogits = x, weight, logits
         return _summed_loss(logits, targets, self.dlogits, NO_TARGET, label_smoothing)
 
-    def backward(self, dy: Array) -> tuple[Array, Array]:
-        return dy * (self.dlogits @ self.weight), self.dlogits.T @ (dy * self.x)
+    def backward(self, dy: Array) -> tuple[Array, Array | None]:
+        dweight = self.dlogits.T @ (dy * self.x) if self.needs_input_grad[1] else None
+        return dy * (self.dlogits @ self.weight), dweight
 
 
 def _summed_loss(

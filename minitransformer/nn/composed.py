@@ -7,6 +7,8 @@ inside attention and the loss.
 
 import math
 
+import numpy as np
+
 from minitransformer import ops
 from minitransformer.autograd import Tensor, apply, as_tensor
 from minitransformer.autograd.dispatch import COMPOSED, Composed
@@ -187,8 +189,9 @@ def widened(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> tuple[Tensor, Tens
     """S more columns, with which plain attention adds the bias: a one-hot key picks its entry."""
     xp, (S, K) = array_module(q.data), k.shape[-2:]
     zeros = as_tensor(xp.zeros((*k.shape[:-1], S)), like=k)  # (..., S, S)
+    bias = bias.masked_fill(bias.data == -math.inf, -1e30)  # or 0 times it would be NaN
     q = apply(ops.Concatenate, q / math.sqrt(K), bias + xp.zeros((*q.shape[:-1], S)), axis=-1)
-    k = apply(ops.Concatenate, k, zeros + xp.eye(S), axis=-1)
+    k = apply(ops.Concatenate, k, zeros + np.eye(S), axis=-1)
     return q * math.sqrt(K + S), k, apply(ops.Concatenate, v, zeros, axis=-1)
 
 
@@ -248,7 +251,15 @@ COMPOSED |= {
     ops.RepeatHeads: Composed(repeat_heads, (ops.Index,)),
     ops.BiasedAttention: Composed(
         biased_attention,
-        (ops.Attention, ops.Concatenate, ops.Index, ops.Add, ops.Multiply, ops.Divide),
+        (
+            ops.Attention,
+            ops.Concatenate,
+            ops.Index,
+            ops.Add,
+            ops.Multiply,
+            ops.Divide,
+            ops.MaskedFill,
+        ),
     ),
     ops.LoRA: Composed(lora, (ops.Linear, ops.Multiply, ops.Add)),
 }

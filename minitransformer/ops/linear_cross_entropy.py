@@ -38,12 +38,13 @@ class LinearCrossEntropy(Op):
                 # Now dlogits is e / total, but the smaller (n, D) arrays take the division.
                 e[at_target] -= (1 - smoothing) * total[:, 0]  # (10)
                 self.dx[chunk] = e @ weight / total - smoothing / vocab_size * weight_sum  # (11)
+            if self.needs_input_grad[1]:  # LoRA freezes W
                 self.dweight = e.T @ (x[chunk] / total) + self.dweight  # (12)
             del logits, e  # so that the next chunk can have their memory
         return loss
 
-    def backward(self, dy: Array) -> tuple[Array, Array]:
-        return dy * self.dx, dy * self.dweight
+    def backward(self, dy: Array) -> tuple[Array, Array | None]:
+        return dy * self.dx, dy * self.dweight if self.needs_input_grad[1] else None
 
 
 def _chunks(x: Array, vocab_size: int) -> list[slice]:

@@ -40,6 +40,7 @@ class Graph:
     leaves: list[Tensor]  # the tensors through which `run` reads the variables
     run: Callable[[], Any]
     seed: int
+    weights: int = 0  # how many numbers the target's module holds
 
     def forward(self, values: Arrays) -> np.ndarray:
         with forward_only():

@@ -10,7 +10,7 @@ import numpy as np
 from minitransformer.backend import device_of
 from minitransformer.backend.devices import is_out_of_memory, when_out_of_memory
 from minitransformer.config_rules import COUNT, Rule, checked
-from minitransformer.data import Pair, ReadOptions, Vocabulary, is_named, load_corpus
+from minitransformer.data import Pair, ReadOptions, is_named, load_corpus
 from minitransformer.data.batches import cut_by_tokens, pad
 from minitransformer.data.corpus import refuse_misspelt_name
 from minitransformer.data.reading.reader import Reading, Source, read_following
@@ -21,7 +21,6 @@ from minitransformer.models import EncoderDecoder
 from minitransformer.models.decoding import Decoding, can_use_cache
 from minitransformer.parallel import Threads
 from minitransformer.plots import AttentionMaps
-from minitransformer.pretrained.tokenizer import PretrainedTokenizer
 from minitransformer.progress import tracked
 from minitransformer.symbols import PAD, Specials
 from minitransformer.tasks.inspection import attention_maps
@@ -45,7 +44,7 @@ class Translator(Trained):
     def __init__(
         self,
         model: EncoderDecoder,
-        vocabulary: Vocabulary | PretrainedTokenizer,
+        vocabulary: Any,
         *,
         tokenized: bool = False,
         extra_length: int = 10,

@@ -18,6 +18,7 @@ COMPUTING_METHODS = {
     "max": "axis keepdims",
     "mean": "axis dtype keepdims",
     "min": "axis keepdims",
+    "repeat": "axis",
     "sum": "axis dtype keepdims",
     "var": "axis dtype keepdims",
 }
