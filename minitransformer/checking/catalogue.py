@@ -18,6 +18,8 @@ from minitransformer.nn import lora
 from minitransformer.nn.variants import attention as attention_variants
 from minitransformer.nn.variants import layers as other_layers
 from minitransformer.nn.variants import modern
+from minitransformer.pretrained import gpt2, llama, t5
+from minitransformer.pretrained.settings import Settings
 from minitransformer.symbols import END, PAD, START
 
 
@@ -64,6 +66,15 @@ def variant(**settings: Any) -> Example:
 
 def language_model(**settings: Any) -> models.DecoderOnly:
     return models.DecoderOnly(SMALL.with_settings({"architecture": "decoder_only", **settings}))
+
+
+def published(family: type) -> Any:
+    """Each family reads its own names for the same few sizes."""
+    sizes = {"vocab_size": 11, "d_model": 8, "d_kv": 3, "d_ff": 12, "num_heads": 2, "num_layers": 1}
+    sizes |= {"n_embd": 8, "n_head": 2, "n_layer": 1, "n_positions": 5}
+    sizes |= {"hidden_size": 8, "intermediate_size": 12, "num_hidden_layers": 1}
+    sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2, "rope_theta": 50}
+    return family(Settings(sizes))
 
 
 def attention(x: Draw, module: nn.Module) -> Example:
@@ -185,6 +196,16 @@ CATALOGUE: dict[str, Callable[[Draw], Example]] = {
     "models.DecoderOnly": lambda x: Example(language_model(), IDS),
     "models.DecoderOnly loss": lambda x: Example(
         language_model(norm="pre", positions="rotary").loss, IDS, label_smoothing=0.1),
+    "models.RelativeBias": lambda x: Example(published(t5.T5).encoder_bias, 3, 5),
+    "models.T5Attention": lambda x: attention(x, published(t5.T5).encoder[0].self_attention),
+    "models.T5EncoderLayer": lambda x: Example(published(t5.T5).encoder[0], x(2, 5, 8), PADDING),
+    "models.T5DecoderLayer": lambda x: Example(
+        published(t5.T5).decoder[0], x(2, 3, 8), x(2, 5, 8), CAUSAL, PADDING),
+    "models.T5": lambda x: Example(published(t5.T5), SOURCE, TARGET),
+    "models.GPT2Layer": lambda x: Example(published(gpt2.GPT2).decoder[0], x(2, 3, 8), CAUSAL),
+    "models.GPT2": lambda x: Example(published(gpt2.GPT2), IDS),
+    "models.LlamaLayer": lambda x: Example(published(llama.Llama).decoder[0], x(2, 3, 8), CAUSAL),
+    "models.Llama": lambda x: Example(published(llama.Llama), IDS),
 }
 # fmt: on
 
@@ -199,6 +220,6 @@ def class_of(row: str) -> type:
     homes = {
         "ops": [ops],
         "nn": [nn, attention_variants, other_layers, modern, lora],
-        "models": [models, variants, recurrent, convolutional],
+        "models": [models, variants, recurrent, convolutional, t5, gpt2, llama],
     }
     return next(getattr(home, name) for home in homes[part] if hasattr(home, name))

@@ -19,6 +19,7 @@ from minitransformer.ops.cross_entropy import counted_rows
 from minitransformer.ops.heads import merged, split
 from minitransformer.ops.learned_positions import table_rows
 from minitransformer.ops.positions import sinusoids_for
+from minitransformer.ops.rotary import turns_for
 from minitransformer.ops.rows import row_max
 
 
@@ -136,11 +137,11 @@ def additive_scores(q: Tensor, k: Tensor, w: Tensor) -> Tensor:
     return (g * w[..., None, None, :]).sum(axis=-1)
 
 
-def rotary(x: Tensor, *, start: int = 0) -> Tensor:
-    table, columns = sinusoids_for(x.data, start), array_module(x.data).arange(x.shape[-1])
+def rotary(x: Tensor, *, start: int = 0, base: float = 10000.0) -> Tensor:
+    columns = array_module(x.data).arange(x.shape[-1])
     partners, signs = columns ^ 1, columns % 2 * 2 - 1  # 1, 0, 3, 2, ... and -1, 1, -1, 1, ...
-    sin, cos = table[:, columns // 2 * 2], table[:, columns // 2 * 2 + 1]
-    return x * cos + x[..., partners] * (signs * sin)
+    turn = turns_for(x.data, start, base)[:, columns // 2]
+    return x * turn.real + x[..., partners] * (signs * turn.imag)
 
 
 def gru(x: Tensor, h0: Tensor, weight: Tensor, *, mask: Array | None = None) -> Tensor:
@@ -244,6 +245,7 @@ COMPOSED |= {
         additive_scores, (ops.Index, ops.Add, ops.Tanh, ops.Multiply, ops.Sum)
     ),
     ops.Rotary: Composed(rotary, (ops.Index, ops.Multiply, ops.Add)),
+    ops.RotaryWithBase: Composed(rotary, (ops.Index, ops.Multiply, ops.Add)),
     ops.GRU: Composed(gru, (*_GATED, ops.Add, ops.Subtract, ops.Tanh, ops.MaskedFill)),
     ops.GatedConvolution: Composed(gated_convolution, _GATED),
     ops.RMSNorm: Composed(rms_norm, (ops.Multiply, *_MEAN, ops.Add, ops.Power)),

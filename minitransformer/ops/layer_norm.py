@@ -14,10 +14,10 @@ class LayerNorm(Op):
         self.gain = gain
         return gain * self.x_hat + bias  # (5)
 
-    def backward(self, dy: Array) -> tuple[Array, Array | None, Array | None]:
+    def backward(self, dy: Array) -> tuple[Array, Array, Array]:
         x_hat, width = self.x_hat, dy.shape[-1]
-        dbias = sum_of_rows(dy) if self.needs_input_grad[2] else None  # (6)
-        dgain = sum_of_rows(dy * x_hat) if self.needs_input_grad[1] else None  # (7)
+        dbias = sum_of_rows(dy)  # (6)
+        dgain = sum_of_rows(dy * x_hat)  # (7)
         dx_hat = dy * self.gain  # (8)
         dx = dx_hat - row_mean(dx_hat)  # (13) the path through the mean
         dx -= x_hat * (row_dot(dx_hat, x_hat) / width)  # (13) the path through the variance

@@ -5,7 +5,6 @@ import numpy as np
 
 from minitransformer.backend import Array, array_module
 from minitransformer.ops.op import Op
-from minitransformer.ops.positions import sinusoids_for
 
 
 class Rotary(Op):
@@ -15,8 +14,7 @@ class Rotary(Op):
     """
 
     def forward(self, x: Array, *, start: int = 0) -> Array:
-        table = sinusoids_for(x, start)  # (1) (T, K)
-        self.turn = table[:, 1::2] + 1j * table[:, 0::2]  # cos θ + i sin θ
+        self.turn = turns_for(x, start, base=10000.0)
         return turned(x, self.turn)  # (2), (3)
 
     def backward(self, dy: Array) -> Array:
@@ -27,15 +25,20 @@ class RotaryWithBase(Rotary):
     """The same with another `base` in place of 10000. A larger one turns more slowly."""
 
     def forward(self, x: Array, *, start: int = 0, base: float = 10000.0) -> Array:
-        end = start + x.shape[-2]
-        kept = _turns(array_module(x), 2 ** end.bit_length(), x.shape[-1], base, x.dtype)
-        self.turn = kept[start:end]
+        self.turn = turns_for(x, start, base)
         return turned(x, self.turn)
 
 
+def turns_for(x: Array, start: int, base: float) -> Array:
+    """(T, K / 2): cos θ + i sin θ, for each position and pair of x (..., T, K)."""
+    end = start + x.shape[-2]
+    table = _kept_turns(array_module(x), 2 ** end.bit_length(), x.shape[-1], base, x.dtype)
+    return table[start:end]
+
+
 @lru_cache(maxsize=16)
-def _turns(xp: Any, length: int, width: int, base: float, dtype: Any) -> Array:
-    angles = np.arange(length)[:, None] * base ** (-np.arange(0, width, 2) / width)
+def _kept_turns(xp: Any, length: int, width: int, base: float, dtype: Any) -> Array:
+    angles = np.arange(length)[:, None] * base ** (-np.arange(0, width, 2) / width)  # (1)
     return xp.asarray(np.exp(1j * angles), np.result_type(dtype, np.complex64))
 
 

@@ -18,14 +18,15 @@ def softmax(row):
     return np.array([math.exp(x) / sum(map(math.exp, row)) for x in row])
 
 
-def attention(q, k, v, mask=True):
+def attention(q, k, v, bias=0, mask=True):
     batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
     q, k, v = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (q, k, v))
     mask = np.broadcast_to(mask, (*q.shape[:-1], k.shape[-2]))
-    y = np.zeros((*q.shape[:-1], v.shape[-1]))
+    y, bias = np.zeros((*q.shape[:-1], v.shape[-1])), np.broadcast_to(bias, mask.shape)
     for query in np.ndindex(q.shape[:-1]):
         keys, values = k[query[:-1]][mask[query]], v[query[:-1]][mask[query]]
-        y[query] = softmax([q[query] @ key / math.sqrt(len(key)) for key in keys]) @ values
+        scores = [q[query] @ key / math.sqrt(len(key)) for key in keys]
+        y[query] = softmax(scores + bias[query][mask[query]]) @ values
     return y
 
 
@@ -56,10 +57,10 @@ def additive_scores(q, k, w):
     return np.moveaxis(pairs, (0, 1), (-2, -1))
 
 
-def rotary(x, start=0):
+def rotary(x, start=0, base=10000):
     """Each pair of columns is a complex number, and a turn is a product."""
     length, width = x.shape[-2:]
-    angles = np.outer(start + np.arange(length), 1 / 10000 ** (np.arange(0, width, 2) / width))
+    angles = np.outer(start + np.arange(length), 1 / base ** (np.arange(0, width, 2) / width))
     return (x.view(complex) * np.exp(1j * angles)).view(float)
 
 
@@ -101,6 +102,18 @@ DEFINITIONS = {
     ops.ResidualDropout: lambda x, branch, keep: np.where(keep, x + 2 * branch, x),
     ops.CrossEntropy: loss,
     ops.LinearCrossEntropy: lambda x, weight, **options: loss(x @ weight.T, **options),
+    ops.RMSNorm: lambda x, gain, eps=1e-6: np.apply_along_axis(
+        lambda row: gain * row / math.sqrt(np.mean(row**2) + eps), -1, x
+    ),
+    ops.SwiGLU: lambda a, b: a * b / (1 + np.exp(-a)),
+    ops.RepeatHeads: lambda x, times: np.stack(
+        [head for head in np.moveaxis(x, -3, 0) for _ in range(times)], axis=-3
+    ),
+    ops.RotaryWithBase: rotary,
+    ops.BiasedAttention: attention,
+    ops.LoRA: lambda x, down, up, weight, bias=0, scale=1: (
+        x @ (weight + scale * up @ down).T + bias
+    ),
     ops.Sigmoid: sigmoid,
     ops.SiLU: lambda x: x / (1 + np.exp(-x)),
     ops.TanhGELU: lambda x: x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))),

@@ -61,6 +61,7 @@ class ndarray:
     size = property(lambda self: self._host.size)
     nbytes = property(lambda self: self._host.nbytes)
     real = property(lambda self: view_or_copy(self._host.real, self))
+    imag = property(lambda self: view_or_copy(self._host.imag, self))
     T = property(lambda self: self.transpose())
     mT = property(lambda self: self.swapaxes(-1, -2))
     flags = property(lambda self: SimpleNamespace(c_contiguous=self._host.flags.c_contiguous))
