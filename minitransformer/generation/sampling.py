@@ -30,9 +30,13 @@ class Sampler:
         """(V,) -> (V,). Of tokens that are equally likely, a cut keeps those with the lower ids."""
         if not np.isfinite(logits.max()):
             raise InputError("The model's logits are not finite. Train it again, with a lower lr.")
-        order = np.argsort(-logits, kind="stable")  # the likeliest first
-        order = order[: self.top_k if self.temperature else 1]
-        below_best = logits[order].astype(np.float64) - logits[order[0]]
+        if not self.temperature:
+            order = logits.argmax(keepdims=True)
+        elif self.top_k or self.top_p:
+            order = np.argsort(-logits, kind="stable")[: self.top_k]  # the likeliest first
+        else:  # only a cut needs the sort, which is slow for a large vocabulary
+            order = np.arange(len(logits))
+        below_best = logits[order].astype(np.float64) - logits.max()
         with np.errstate(over="ignore"):  # a tiny temperature gives exp(-inf), which is 0
             weights = np.exp(below_best / (self.temperature or 1))
         if self.top_p is not None:

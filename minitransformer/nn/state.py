@@ -101,6 +101,9 @@ def size_of(module: HasState) -> int:
 def evaluating(model: Any) -> Iterator[None]:
     """Turn dropout off for a block. Afterwards each module is in the mode that it was in."""
     modes = [(module, module.training) for module in model.modules()]
+    if not any(mode for _, mode in modes):  # as for each token that a language model writes
+        yield
+        return
     model.eval()
     try:
         yield
