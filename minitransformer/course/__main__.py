@@ -12,6 +12,7 @@ from minitransformer.course.publishing.notebooks import build, lesson_cells, wit
 from minitransformer.course.publishing.pages import write_index, write_page
 from minitransformer.course.publishing.running import (
     execute,
+    fetch_models,
     fill_with_solutions,
     require_lessons_extra,
     standard_error,
@@ -53,15 +54,18 @@ def run(lesson: Lesson, seed: int, with_work: bool, out: Path | None) -> bool:
     from nbclient.exceptions import CellExecutionError
 
     cells = with_seed(lesson_cells(lesson, solutions=True, claims=True), seed)
+    if reason := fetch_models(cells):
+        say(f"{lesson.name}, seed {seed}: SKIPPED the long cells. {reason}")
     with TemporaryDirectory() as folder:
         if with_work:
             fill_with_solutions(Path(folder, "my_work"))
         try:
-            notebook, seconds = execute(cells, Path(folder))
+            notebook, seconds = execute(cells, Path(folder), skip_long=bool(reason))
         except CellExecutionError as error:
             say(f"{lesson.name}, seed {seed}: FAILED\n{error}")
             return False
-    print(f"{lesson.name}, seed {seed}: every claim holds; {seconds:.1f} s of CPU")
+    claims = "every other claim" if reason else "every claim"
+    print(f"{lesson.name}, seed {seed}: {claims} holds; {seconds:.1f} s of CPU")
     for cell, text in standard_error(notebook):
         say(f"  cell [{cell.execution_count}] wrote to standard error: {text[:300]!r}")
     if out:

@@ -16,7 +16,12 @@ from minitransformer.course.authoring.solutions import (
     run_as_module,
 )
 from minitransformer.course.publishing.notebooks import SEED_LINE, lesson_cells, notebook_text
-from minitransformer.course.publishing.running import execute, fill_with_solutions, standard_error
+from minitransformer.course.publishing.running import (
+    execute,
+    fetch_models,
+    fill_with_solutions,
+    standard_error,
+)
 from minitransformer.course.student.stages import fault_in
 
 ROOT = Path(__file__).parents[2]
@@ -166,14 +171,18 @@ def test_the_students_notebook_is_up_to_date_and_unsolved(lesson):
 
 @pytest.mark.slow
 def test_the_solved_notebook_runs_and_its_claims_hold(lesson, tmp_path):
+    cells = lesson_cells(lesson, solutions=True, claims=True)
+    reason = fetch_models(cells)
     fill_with_solutions(tmp_path / "my_work")
-    notebook, _ = execute(lesson_cells(lesson, solutions=True, claims=True), tmp_path)
+    notebook, _ = execute(cells, tmp_path, skip_long=bool(reason))
     for cell, text in standard_error(notebook):
         assert "long" in cell.metadata.get("tags", []) and "Warning" not in text, text
     for cell in notebook.cells:
         if "check" in cell.metadata.get("tags", []):
             assert [output.output_type for output in cell.outputs] == ["stream"]
             assert "Kept in" in cell.outputs[0].text
+    if reason:
+        pytest.skip(f"All but the long cells ran. {reason}")
 
 
 @pytest.mark.slow

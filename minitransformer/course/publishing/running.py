@@ -1,5 +1,6 @@
 """Running a notebook in a real kernel, for tests, pages and slides. Needs the `lessons` extra."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from importlib.util import find_spec
@@ -15,7 +16,9 @@ from minitransformer.errors import InputError
 
 # Runs before the lesson. The kernel's own sockets belong to ZeroMQ, and are not affected.
 OFFLINE = """
-import socket as _socket
+import os as _os, socket as _socket
+
+_os.environ["HF_HUB_OFFLINE"] = "1"  # `fetch_models` has filled the cache
 
 def _refuse(*arguments, **options):
     raise OSError("A lesson must run offline.")
@@ -23,6 +26,8 @@ def _refuse(*arguments, **options):
 _socket.socket.connect = _socket.getaddrinfo = _refuse
 """
 CPU_TIME = "import time as _time; print(_time.process_time())"
+MODEL_NAME = re.compile(r'"(hf:\w[\w.-]*/[\w.-]+)"')
+NOT_RUN = "This cell was not run, because the lesson's pretrained models could not be had."
 
 
 def require_lessons_extra() -> None:
@@ -33,10 +38,34 @@ def require_lessons_extra() -> None:
         )
 
 
+def fetch_models(cells: Sequence[Cell]) -> str | None:
+    """Download each "hf:OWNER/NAME" in the code, as the kernel cannot. Or return why that fails.
+
+    Only `long` cells may load a model, so without them there is nothing to fetch.
+    """
+    from minitransformer.pretrained.hub import UnavailableError
+    from minitransformer.pretrained.loading import Checkpoint
+
+    if not any("long" in cell.tags for cell in cells):
+        return None
+    code = "\n".join(cell.text for cell in cells if cell.kind == "code")
+    try:
+        for name in dict.fromkeys(MODEL_NAME.findall(code)):
+            Checkpoint(name).repository.weight_files()
+    except UnavailableError as error:
+        return str(error)
+    return None
+
+
 def execute_solved(cells: Sequence[Cell], label: str) -> Any:
-    """The notebook after a run on a full work folder. Progress goes to standard error."""
+    """The notebook after a run on a full work folder. Progress goes to standard error.
+
+    If its models cannot be had, each `long` cell says so in place of its output.
+    """
     from tqdm import tqdm
 
+    if reason := fetch_models(cells):
+        print(f"Skipping the long cells of {label}. {reason}", file=sys.stderr)
     count = sum(cell.kind == "code" for cell in cells) + 2  # `execute` adds two
     with (
         TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
@@ -45,11 +74,14 @@ def execute_solved(cells: Sequence[Cell], label: str) -> Any:
         if bar.disable:  # not a terminal
             bar.write(f"Running {label}...", file=sys.stderr)
         fill_with_solutions(Path(scratch, "my_work"))
-        return execute(cells, Path(scratch), after_cell=bar.update)[0]
+        return execute(cells, Path(scratch), after_cell=bar.update, skip_long=bool(reason))[0]
 
 
 def execute(
-    cells: Iterable[Cell], folder: Path, after_cell: Callable[[], object] = lambda: None
+    cells: Iterable[Cell],
+    folder: Path,
+    after_cell: Callable[[], object] = lambda: None,
+    skip_long: bool = False,
 ) -> tuple[Any, float]:
     """The notebook after a run in `folder` with no network, and the kernel's seconds of CPU."""
     import nbformat
@@ -62,12 +94,16 @@ def execute(
     client = NotebookClient(notebook, timeout=1200, startup_timeout=300, resources=resources)
     client.coalesce_streams, client.record_timing = True, False
     client.extra_arguments = ["--log-level=ERROR"]
+    if skip_long:
+        client.skip_cells_with_tag = "long"
     client.on_cell_executed = lambda **_: after_cell()
     # Use this very Python. A kernel that the user has registered may lack the package.
     client.create_kernel_manager().kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
     client.execute()
     _, *notebook.cells, last = notebook.cells
     for cell in notebook.cells:
+        if skip_long and "long" in cell.metadata.get("tags", []):
+            cell.outputs = [nbformat.v4.new_output("stream", name="stdout", text=NOT_RUN)]
         for numbered in [cell, *cell.get("outputs", [])]:
             if numbered.get("execution_count"):
                 numbered.execution_count -= 1
