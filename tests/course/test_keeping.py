@@ -9,7 +9,7 @@ import minitransformer as mt
 from minitransformer import course, ops
 from minitransformer.course.authoring.catalogue import Cell, find_exercise
 from minitransformer.course.authoring.solutions import exercise_code, run_as_module
-from minitransformer.course.publishing.running import execute, standard_error
+from minitransformer.course.publishing.running import execute, fill_with_solutions, standard_error
 from minitransformer.course.student import keeping
 
 ATTENTION = exercise_code(*find_exercise("attention"))
@@ -153,3 +153,13 @@ def test_work_from_one_kernel_trains_a_translator_in_another(tmp_path):
         "print(*(part.__name__ for part in parts.used), open('run/config.json').read())",
     )
     assert "yours  (Mine)" in second and '"op Attention": "Mine"' in second
+
+
+@pytest.mark.slow
+def test_the_parts_of_pretrained_models_come_only_when_they_are_asked_for(tmp_path, capsys):
+    fill_with_solutions(tmp_path)
+    course.keep_work_in(tmp_path)
+    of_the_paper = course.your_parts().yours.keys()
+    assert "Yours: 15 of 15 parts." in capsys.readouterr().out
+    added = course.your_parts(pretrained=True).yours.keys() - of_the_paper
+    assert added >= {ops.RMSNorm, ops.SwiGLU, ops.RepeatHeads}
