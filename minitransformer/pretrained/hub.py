@@ -48,6 +48,7 @@ class Repository:
                 "hf:google-t5/t5-small."
             )
         self.name = PREFIX + self.place
+        self.is_offline = not self.is_local and not _hub_answers(self.place)
         config = self.required(CONFIG)
         self.commit = None if self.is_local else config.parent.name  # the cache's own layout
 
@@ -56,15 +57,14 @@ class Repository:
         if self.is_local:
             return path if os.path.isfile(path := Path(self.place, name)) else None
         hub, errors = from_extra("huggingface_hub"), from_extra("huggingface_hub.errors")
-        self._is_offline = False
         try:
-            return Path(hub.hf_hub_download(self.place, name, revision=self.commit))
-        except errors.EntryNotFoundError as error:
-            self._is_offline = isinstance(error, errors.LocalEntryNotFoundError)
-            return None
+            where = {"revision": self.commit, "local_files_only": self.is_offline}
+            return Path(hub.hf_hub_download(self.place, name, **where))
         except Exception as error:  # each version of the library has another client underneath
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            if status in (401, 403, 404):
+            is_uncached = isinstance(error, errors.LocalEntryNotFoundError)
+            if isinstance(error, errors.EntryNotFoundError) and is_uncached == self.is_offline:
+                return None
+            if (status := _status(error)) in (401, 403, 404):
                 raise UnavailableError(
                     f"The Hub has no {self.place}{f' at {self.commit}' if self.commit else ''} "
                     f"that you may read (status {status}), and there is no such folder. Check the "
@@ -75,7 +75,7 @@ class Repository:
     def required(self, name: str, cure: str = "") -> Path:
         if path := self.file(name):
             return path
-        if not self.is_local and self._is_offline:
+        if self.is_offline:
             raise UnavailableError(
                 f"The Hub cannot be reached, and {name} of {self.name} is not in the cache. Check "
                 "the network and HF_HUB_OFFLINE, or copy the model here and name its folder, as in "
@@ -120,3 +120,17 @@ class Repository:
                 while block := file.read(2**20):
                     digest.update(block)
         return digest.hexdigest()
+
+
+def _hub_answers(place: str) -> bool:
+    """Asked once. Without a network, each download would try again for half a minute."""
+    hub = from_extra("huggingface_hub")
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(place, CONFIG), timeout=10)
+    except Exception as error:
+        return _status(error) in (401, 403, 404)
+    return True
+
+
+def _status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)

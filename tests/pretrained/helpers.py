@@ -44,11 +44,12 @@ def pretend_hub(monkeypatch, folder):
     for name in FAMILIES:
         shutil.copytree(CHECKPOINTS / name, places[f"tiny/{name}"])
 
-    def download(repository, file, revision=None):
+    def download(repository, file, revision=None, local_files_only=False):
         asked.append((file, revision))
         if not (places[repository] / file).exists():
             raise errors.EntryNotFoundError(file)
         return str(places[repository] / file)
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda *_, **__: None)
     return places, asked

@@ -132,6 +132,13 @@ def test_without_a_network(tmp_path):
     done = run_program("generate", "hf:tiny/gpt2", env=offline)
     assert done.returncode == 2 and b"cannot be reached" in done.stderr, done.stderr
 
+    cached = tmp_path / "models--tiny--gpt2"
+    copy_of("gpt2", cached / "snapshots" / COMMIT)
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(COMMIT)
+    done = run_program("generate", "hf:tiny/gpt2", "tea", "--max-tokens=1", env=offline)
+    assert done.returncode == 0 and done.stdout.startswith(b"tea"), done.stderr
+
 
 def test_a_name_that_is_not_there(monkeypatch):
     def download(*_, **__):
@@ -139,7 +146,8 @@ def test_a_name_that_is_not_there(monkeypatch):
         error.response = SimpleNamespace(status_code=401)
         raise error
 
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    for function in ("hf_hub_download", "get_hf_file_metadata"):
+        monkeypatch.setattr(f"huggingface_hub.{function}", download)
     with pytest.raises(UnavailableError, match="The Hub has no tiny/none"):
         mt.load("hf:tiny/none")
     for name in ("hf:", "hf:./missing", "hf:a/b/c"):
