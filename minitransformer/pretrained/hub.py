@@ -56,15 +56,15 @@ class Repository:
         """Its place on this computer, once it is downloaded. None if it cannot be had."""
         if self.is_local:
             return path if os.path.isfile(path := Path(self.place, name)) else None
-        hub, errors = from_extra("huggingface_hub"), from_extra("huggingface_hub.errors")
+        hub = from_extra("huggingface_hub")
         try:
             where = {"revision": self.commit, "local_files_only": self.is_offline}
             return Path(hub.hf_hub_download(self.place, name, **where))
         except Exception as error:  # each version of the library has another client underneath
-            is_uncached = isinstance(error, errors.LocalEntryNotFoundError)
-            if isinstance(error, errors.EntryNotFoundError) and is_uncached == self.is_offline:
+            status = _status(error)
+            if self.is_offline or (status in (403, 404) and name != CONFIG):
                 return None
-            if (status := _status(error)) in (401, 403, 404):
+            if status in (401, 403, 404):
                 raise UnavailableError(
                     f"The Hub has no {self.place}{f' at {self.commit}' if self.commit else ''} "
                     f"that you may read (status {status}), and there is no such folder. Check the "
@@ -133,4 +133,6 @@ def _hub_answers(place: str) -> bool:
 
 
 def _status(error: Exception) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
+    """HTTP's status. A mirror's answer comes wrapped in another error."""
+    response = getattr(error, "response", getattr(error.__cause__, "response", None))
+    return getattr(response, "status_code", None)

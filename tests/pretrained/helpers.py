@@ -6,6 +6,7 @@ The runs in tests/runs/format3 start from these, so never write them again.
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,10 +36,14 @@ def edit(path, **values):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | values))
 
 
+def http_error(status):
+    error = OSError(f"status {status}")
+    error.response = SimpleNamespace(status_code=status)
+    return error
+
+
 def pretend_hub(monkeypatch, folder):
     """The Hub has tiny/t5, tiny/gpt2 and tiny/llama. Returns their folders, and what was asked."""
-    from huggingface_hub import errors
-
     asked = []
     places = {f"tiny/{name}": folder / name / COMMIT for name in FAMILIES}
     for name in FAMILIES:
@@ -47,7 +52,7 @@ def pretend_hub(monkeypatch, folder):
     def download(repository, file, revision=None, local_files_only=False):
         asked.append((file, revision))
         if not (places[repository] / file).exists():
-            raise errors.EntryNotFoundError(file)
+            raise http_error(404)
         return str(places[repository] / file)
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)

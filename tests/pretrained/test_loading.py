@@ -1,7 +1,6 @@
 import json
 import os
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from safetensors.numpy import load_file, save_file
 import minitransformer as mt
 from minitransformer.pretrained.hub import UnavailableError
 from tests.helpers import run_program
-from tests.pretrained.helpers import CHECKPOINTS, COMMIT, FAMILIES, copy_of, edit, tiny
+from tests.pretrained.helpers import CHECKPOINTS, COMMIT, FAMILIES, copy_of, edit, http_error, tiny
 
 EXPECTED = json.loads((CHECKPOINTS / "expected.json").read_bytes())  # from transformers
 IDS = np.arange(3, 23)[None]
@@ -140,11 +139,22 @@ def test_without_a_network(tmp_path):
     assert done.returncode == 0 and done.stdout.startswith(b"tea"), done.stderr
 
 
+def test_a_small_file_that_fails_to_come_is_not_taken_for_missing(hub, monkeypatch):
+    download = sys.modules["huggingface_hub"].hf_hub_download
+
+    def failing(name, file, **options):
+        if file == "generation_config.json":
+            raise http_error(500)
+        return download(name, file, **options)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", failing)
+    with pytest.raises(UnavailableError, match="Cannot download generation_config.json"):
+        mt.load("hf:tiny/gpt2")
+
+
 def test_a_name_that_is_not_there(monkeypatch):
     def download(*_, **__):
-        error = OSError("Repository Not Found")
-        error.response = SimpleNamespace(status_code=401)
-        raise error
+        raise http_error(401)
 
     for function in ("hf_hub_download", "get_hf_file_metadata"):
         monkeypatch.setattr(f"huggingface_hub.{function}", download)
