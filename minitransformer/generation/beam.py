@@ -20,17 +20,24 @@ class Hypothesis(NamedTuple):
 
 
 def beam_search(
-    decoder: Decoder, specials: Specials, limits: np.ndarray, beam: int = 5, alpha: float = 1.0
+    decoder: Decoder,
+    specials: Specials,
+    limits: np.ndarray,
+    beam: int = 5,
+    alpha: float = 1.0,
+    early_stopping: bool = False,
 ) -> list[Hypothesis]:
     """The best hypothesis for each sentence. `limits` (B,) is the most tokens that each may have.
 
     Each step extends a sentence's hypotheses by every token, and keeps the `beam` likeliest. Those
     that chose the end symbol are finished. Nothing depends on the other sentences in the batch.
+    With `early_stopping`, a sentence is done as soon as `beam` hypotheses have finished.
     """
     best = [Hypothesis([], -np.inf) for _ in limits]
     open_sentences = np.arange(len(limits))  # (B,): those that are still being searched
     tokens = np.full((len(limits), 1, 1), specials.start)  # (B, W, 1 + length): W is 1 at first
     log_probability = np.zeros((len(limits), 1))  # (B, W); -inf marks an empty place in the beam
+    ended = np.zeros(len(limits), int)  # how many hypotheses of each sentence have finished
     banned = {specials.pad, specials.start} - {specials.end, None}  # these are never output
 
     for length in range(1, limits.max() + 1):
@@ -45,7 +52,10 @@ def beam_search(
             if score > best[open_sentences[row]].score:
                 text = [i for i in tokens[row, place, 1:].tolist() if i != specials.end]
                 best[open_sentences[row]] = Hypothesis(text, float(score))
+        ended[open_sentences] += (finished & (log_probability > -np.inf)).sum(axis=1)
         log_probability[finished] = -np.inf
+        if early_stopping:
+            log_probability[ended[open_sentences] >= beam] = -np.inf
 
         # A log-probability can only fall. So at the very best, a hypothesis keeps the one it has
         # all the way to the limit. Once even that would not win, the sentence is done.

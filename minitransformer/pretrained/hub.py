@@ -62,7 +62,7 @@ class Repository:
             return Path(hub.hf_hub_download(self.place, name, **where))
         except Exception as error:  # each version of the library has another client underneath
             status = _status(error)
-            if self.is_offline or (status in (403, 404) and name != CONFIG):
+            if self.is_offline or (status == 404 and name != CONFIG):
                 return None
             if status in (401, 403, 404):
                 raise UnavailableError(

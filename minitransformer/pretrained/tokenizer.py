@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NoReturn, SupportsIndex
 
 from minitransformer.data.tokenizer import checked_ids, labels_of
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, warn
 from minitransformer.pretrained.hub import Repository, from_extra
 from minitransformer.symbols import Specials
 
@@ -35,6 +35,7 @@ class PretrainedTokenizer:
         self._closes_gaps = closes_gaps and not isinstance(
             self._cutter.model, tokenizers.models.BPE
         )
+        self._unknown = self._cutter.token_to_id(words.get("unk_token") or "<unk>")
         self.specials, self.ends, self.template = Specials(*specials), ends, template
         if not all(type(i) is int for i in (size, *ends, self.specials.start or 0)):
             raise ValueError("its special tokens are not ids")
@@ -69,7 +70,13 @@ class PretrainedTokenizer:
     def encode(self, text: str) -> list[int]:
         """The ids of a text."""
         whole = text.encode(errors="replace").decode()  # half a character has no UTF-8 form
-        return self._cutter.encode(whole, add_special_tokens=False).ids
+        found = self._cutter.encode(whole, add_special_tokens=False)
+        if self._unknown in found.ids:
+            lost = whole[slice(*found.offsets[found.ids.index(self._unknown)])]
+            if lost != self._cutter.id_to_token(self._unknown):  # which may be spelled out
+                self._unknown = None  # once is enough
+                warn(f"The model has no token for {lost!r}. It cannot read or write such text.")
+        return found.ids
 
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
         """The text of the ids."""

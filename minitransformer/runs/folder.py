@@ -178,7 +178,10 @@ class RunFolder:
             stored = json.loads(path.read_bytes())
         version = stored.get("format_version") if isinstance(stored, dict) else None
         if not isinstance(version, int) or version < 1:
-            raise InputError(f"{path} is not from minitransformer: it has no format_version.")
+            raise InputError(
+                f"{path} is not from minitransformer: it has no format_version. For a pretrained "
+                f"model, write hf:{self.path}."
+            )
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has format {version}, and this version reads up to {FORMAT_VERSION}. "

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from minitransformer.parallel import Threads
 from minitransformer.runs import RunFolder, RunRecord
 from minitransformer.runs.custom_parts import active_parts, require_parts
 from minitransformer.runs.folder import CONFIG
-from minitransformer.runs.weights import base_weights, model_for, rebuilding, starting_model
+from minitransformer.runs.weights import Arrays, base_weights, model_for, rebuilding, starting_model
 from minitransformer.tasks import Task
 from minitransformer.tasks.choosing import SETUPS, Setup, set_up
 from minitransformer.training import checkpoints
@@ -85,6 +86,8 @@ def plan_new_run(
     preset, settings = preset or (start or setup).preset, as_mapping(settings)
     if start:
         config, setup.prefix = start.configured(PRESETS[preset].config, settings), start.prefix
+    elif preset in ("finetune", "lora"):
+        raise InputError(f"--preset {preset} is for fine-tuning. Name the model with --from.")
     else:
         config = preset_config(preset, setup).with_settings(settings)
     if config.task != setup.name:
@@ -128,16 +131,12 @@ def plan_new_run(
         )
     if start and start.is_ours:  # so that it is built as its base was
         record = replace(record, custom_parts=active_parts())
-
-    def initial_model() -> Module:
-        return starting_model(record, weights) if base else _initial_model(config, seed)
-
-    model = initial_model()
+    model = starting_model(record, weights) if base else _initial_model(config, seed)
     if not record.is_pretrained:
         warn_of_ignored_settings(model)
     if length.minutes:
         note("Timing a few steps, to see how many fit.")
-        steps = _steps_that_fit(length.minutes, task, record, initial_model().to(device), workers)
+        steps = _steps_that_fit(length.minutes, task, record, weights, device, workers)
     else:
         steps = _steps(length, PRESETS[preset], setup.batches.per_epoch / config.accumulate)
     if base and dispatch.in_force():  # a trial shows which of the user's ops this model applies
@@ -222,10 +221,16 @@ def _steps(length: Length, preset: Preset, steps_per_epoch: float) -> int:
 
 
 def _steps_that_fit(
-    minutes: float, task: Task, record: RunRecord, model: Module, workers: Threads
+    minutes: float, task: Task, record: RunRecord, weights: Arrays, device: str, workers: Threads
 ) -> int:
     """Time a few updates of a throwaway model. The schedule needs its length in advance."""
-    with open_trainer(model, task, record.config, 10**6, workers, record.seed) as trainer:
+    if not record.base:
+        model = _initial_model(record.config, record.seed)
+    else:  # a user's optimiser may write into the weights that it trains
+        model = starting_model(record, weights if record.base.lora else deepcopy(weights))
+    with open_trainer(
+        model.to(device), task, record.config, 10**6, workers, record.seed
+    ) as trainer:
         probe = min(3.0, minutes * 60 / 10)
         given_up = time.perf_counter() + 2 * probe
         while not trainer.step or (not workers.settled and time.perf_counter() < given_up):

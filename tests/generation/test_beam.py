@@ -57,6 +57,16 @@ def test_the_length_penalty_lets_a_longer_hypothesis_win(alpha, tokens, score):
     assert best.tokens == tokens and best.score == pytest.approx(score)
 
 
+@pytest.mark.parametrize(("early", "tokens"), [(False, [4] + [5] * 9), (True, [4, 5])])
+def test_early_stopping_ends_before_a_likely_loop_can_win(early, tokens):
+    script = {(): {3: -0.8, 4: -0.9}, (3,): {END: -0.9}, (4,): {5: -0.1}}
+    script |= {(4, *[5] * n): {5: -0.7 if n == 1 else -0.01} for n in range(1, 9)}
+    script[4, 5][END] = -0.7
+    decoder = ScriptedDecoder(script)
+    (best,) = beam_search(decoder, Vocabulary.specials, np.array([10]), 2, early_stopping=early)
+    assert best.tokens == tokens
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_beam_of_one_is_greedy(seed):
     model, source, greedy = random_model(seed), [4, 5, 6, END], []

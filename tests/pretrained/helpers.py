@@ -1,4 +1,4 @@
-"""Three tiny checkpoints with random weights, as transformers 5.27 saved them, and ways to vary one.
+"""Three tiny checkpoints with random weights, as transformers 5.27 saved them.
 
 The runs in tests/runs/format3 start from these, so never write them again.
 """

@@ -132,6 +132,7 @@ def test_a_run_names_only_the_ops_that_its_model_applies(tune):
         ("t5", {"lora": 17}, "rank over 16"),
         ("t5", {"workers": type("Ranks", (Threads,), {"processes": 2})(1)}, "one process"),
         (None, {"lora": 2}, "Name the model with --from"),
+        (None, {"preset": "lora"}, "Name the model with --from"),
         (None, {"prefix": "a"}, "Name the model with --from"),
     ],
 )

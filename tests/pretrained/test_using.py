@@ -8,6 +8,7 @@ import pytest
 import minitransformer as mt
 from minitransformer import ops
 from minitransformer.cli.main import main
+from minitransformer.course.publishing.running import fill_with_solutions
 from minitransformer.models.continuing import try_the_cache
 from minitransformer.models.decoding import can_use_cache
 from minitransformer.nn import functional as F
@@ -56,6 +57,30 @@ def test_pairs_of_other_languages_get_a_warning(tmp_path):
     (path := tmp_path / "pairs.tsv").write_text("English\tFrench\none two\tun deux\n")
     with pytest.warns(UserWarning, match="English to French.*--prefix"):
         load("t5").evaluate(path, beam=1)
+
+
+def test_text_that_the_model_cannot_read_gets_one_warning(recwarn):
+    load("t5").translate(["one <unk>", "one Жж two", "ten Я"], beam=1)
+    assert [str(x.message)[:32] for x in recwarn] == ["The model has no token for 'Жж'."]
+
+
+@pytest.mark.slow
+def test_on_the_solutions_parts(tmp_path, capsys):
+    fill_with_solutions(tmp_path)
+    ran = {
+        "t5": "MyLinear, MyReLU, MyEmbedding, MyAttention, MyRMSNorm",
+        "gpt2": "MyLinear, MyEmbedding, MyAttention, MyMultiHeadAttention, MyLayerNorm",
+        "llama": "MyLinear, MyEmbedding, MyAttention, MyRMSNorm, MySwiGLU, MyRepeatHeads",
+    }
+    (source := tmp_path / "source.txt").write_text("one two\n")
+    for family, names in ran.items():
+        words = ["generate", tiny(family), "tea and rain", "--temperature=0", "--max-tokens=20"]
+        if family == "t5":
+            words = ["translate", tiny(family), "--beam=1", f"--input={source}"]
+        assert main([*words, f"--work={tmp_path}"]) == 0
+        out, err = capsys.readouterr()
+        assert out.endswith(EXPECTED[family]["text"] + "\n")
+        assert f"Your parts that ran: {names}.\n" in err
 
 
 def test_chat_uses_the_template():

@@ -18,8 +18,9 @@
 #
 # **It downloads:** T5-small, 242 MB, once, in section 6. That needs `pip install ".[pretrained]"`
 # in the checkout. The exercises need neither. For a lab with no network, run section 6 once on any
-# computer that has one, and copy its folder `~/.cache/huggingface` to the lab. There, set `HF_HOME`
-# to the copy and `HF_HUB_OFFLINE=1`, before you start Jupyter. See `docs/pretrained.md`.
+# computer that has one, and copy its folder `~/.cache/huggingface` to the lab, but leave out any
+# file of login tokens. There, set `HF_HOME` to the copy and `HF_HUB_OFFLINE=1`, before you start
+# Jupyter. See `docs/pretrained.md`.
 
 # %% tags=["setup"]
 import re

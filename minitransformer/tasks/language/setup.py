@@ -45,10 +45,6 @@ class Setup:
         self.defaults = {"architecture": "decoder_only", "tokenizer": tokenizer}
         if any(map(dispatch.is_overridden, (nn.MultiHeadAttention, EncoderLayer))):
             self.defaults["positions"] = "sinusoidal"
-            self.corpus.notes.append(
-                "Positions are sinusoidal unless you set others, since rotary ones act inside the "
-                "attention that your own part replaces."
-            )
 
     @classmethod
     def again(cls, data: Source, valid: Source | None, record: RunRecord) -> "Setup":
@@ -80,7 +76,11 @@ class Setup:
 
     def notes(self, config: Config) -> list[str]:
         kind = "characters" if config.tokenizer == "characters" else "BPE tokens"
-        return [
+        why = (
+            "Positions are sinusoidal unless you set others, since rotary ones act inside the "
+            "attention that your own part replaces."
+        )
+        return [why] * (self.defaults.get("positions") == config.positions) + [
             f"Data:   {len(self.batches.ids):,} training tokens, {len(self._valid):,} held out, "
             f"a vocabulary of {config.vocab_size:,} {kind}, a context of {config.max_length:,}"
         ]

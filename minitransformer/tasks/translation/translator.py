@@ -21,6 +21,7 @@ from minitransformer.models import EncoderDecoder
 from minitransformer.models.decoding import Decoding, can_use_cache
 from minitransformer.parallel import Threads
 from minitransformer.plots import AttentionMaps
+from minitransformer.pretrained.t5 import T5
 from minitransformer.progress import tracked
 from minitransformer.symbols import PAD, Specials
 from minitransformer.tasks.inspection import attention_maps
@@ -179,6 +180,9 @@ class Translator(Trained):
             raise InputError(f"A beam of {beam} is past {self.max_beam}. --max-beam raises that.")
 
         start, end = start_and_end(self.vocabulary)
+        early = isinstance(
+            self.model, T5
+        )  # as its config asks. Else it finds loops that score well
 
         def search(members: list[int]) -> list[list[int]]:
             source = pad([[*sources[i], end] for i in members])
@@ -186,7 +190,7 @@ class Translator(Trained):
             limits = np.array([2 * len(sources[i]) + self.extra_length for i in members])
             if self._table_limit:
                 limits = np.minimum(limits, self._table_limit + 1)  # the last step is for END
-            found = beam_search(decoder, Specials(PAD, start, end), limits, beam, alpha)
+            found = beam_search(decoder, Specials(PAD, start, end), limits, beam, alpha, early)
             return [hypothesis.tokens for hypothesis in found]
 
         def search_as_memory_allows(members: list[int]) -> list[list[int]]:
