@@ -25,12 +25,10 @@ LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROUNDS, BEAM, TOKENS = 5, 4, 100
 PROMPT = "The history of machine translation begins"
 MEASURE_LOADING = """
-import sys, huggingface_hub, psutil, tokenizers, minitransformer as mt
+import sys, minitransformer as mt
 from benchmarks.contest import peak_mb
-load, before = mt.load, psutil.Process().memory_info().rss / 2**20
-weights = sum(x.data.nbytes for x in load(sys.argv[1], "cpu").model.parameters()) / 2**20
-print(f"{weights:,.0f} MiB of weights. Loading adds {(peak_mb() - before) / weights:.2f} times that,"
-      f" and the whole process peaks at {peak_mb() / weights:.2f} (target: 1.5)")
+weights = sum(x.data.nbytes for x in mt.load(sys.argv[1], "cpu").model.parameters()) / 2**20
+print(f"the process peaks at {peak_mb() / weights:.2f} times the weights (target: 1.5)")
 """
 
 

@@ -31,7 +31,7 @@ class Sampler:
         if not np.isfinite(logits.max()):
             raise InputError("The model's logits are not finite. Train it again, with a lower lr.")
         if not self.temperature:
-            order = logits.argmax(keepdims=True)
+            order = np.array([logits.argmax()])
         elif self.top_k or self.top_p:
             order = np.argsort(-logits, kind="stable")[: self.top_k]  # the likeliest first
         else:  # only a cut needs the sort, which is slow for a large vocabulary
