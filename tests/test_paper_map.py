@@ -37,7 +37,7 @@ def defined_in(body):
 
 def test_linked_files_exist():
     assert CODE and len(LINKS) > len(CODE)
-    assert [path for _, path in LINKS if not (DOCS / path).is_file()] == []
+    assert [path for _, path in LINKS if not (DOCS / path.partition("#")[0]).is_file()] == []
 
 
 @pytest.mark.parametrize(("name", "path"), CODE)
