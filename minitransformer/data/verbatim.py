@@ -42,8 +42,8 @@ class Characters:
             listed = ", ".join(map(repr, unseen[:10])) + (", ..." if unseen[10:] else "")
             raise InputError(
                 f"The model has no token for {listed}: its tokens are the {len(self)} characters "
-                "of its own text. Leave that out, or train with --set tokenizer=bpe, which can "
-                "spell anything."
+                "of its own text. Leave that out, or train anew with --set tokenizer=bpe, which "
+                "can spell anything."
             ) from None
 
     def decode(self, ids: Iterable[SupportsIndex]) -> str:

@@ -42,6 +42,8 @@ class Repository:
         self.is_local = os.path.isdir(expanded(self.place))
         if self.is_local:
             self.place = os.path.abspath(expanded(self.place))
+        elif os.path.isfile(expanded(self.place)):
+            raise InputError(f"{self.place} is a file. After hf:, name the model's whole folder.")
         elif not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", self.place):
             raise InputError(
                 f"There is no folder {self.place!r}, and that is no name on the Hub, as in "

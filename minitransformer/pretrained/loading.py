@@ -61,6 +61,8 @@ class Checkpoint:
 def outline(values: dict[str, Any], dropout: float = 0.0) -> Any:
     """The model that a config.json describes, with no memory for its weights yet."""
     settings = Settings(values)
+    if "format_version" in values:
+        raise InputError("It is one of our runs, so name it without hf:.")
     if (family := str(settings.get("model_type"))) not in FAMILIES:
         raise InputError(
             f"Its model_type is {family:.40}, and the families that can be loaded are "

@@ -64,10 +64,11 @@ def norm(settings: Settings) -> RMSNorm:
 
 def feed_forward(config: Config, settings: Settings) -> Any:
     kind = settings.choice("feed_forward_proj", "relu", *ACTIVATIONS, "gated-gelu", "gated-silu")
-    if kind in ACTIVATIONS:
-        return MLP(config.width, config.feed_forward, kind, bias=False)
-    activation = "gelu_new" if kind == "gated-gelu" else "silu"  # T5 1.1 and Flan-T5 are gated
-    return GatedMLP(config.width, config.feed_forward, activation)
+    activation = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
+    activation = settings.choice("dense_act_fn", activation, *ACTIVATIONS)
+    if settings.flag("is_gated_act", kind.startswith("gated-")):  # as in T5 1.1 and Flan-T5
+        return GatedMLP(config.width, config.feed_forward, activation)
+    return MLP(config.width, config.feed_forward, activation, bias=False)
 
 
 class T5EncoderLayer(EncoderLayer):

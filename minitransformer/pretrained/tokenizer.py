@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, NoReturn, SupportsIndex
 
 from minitransformer.data.tokenizer import checked_ids, labels_of
@@ -32,6 +33,10 @@ class PretrainedTokenizer:
         self._cutter = tokenizers.Tokenizer.from_str(definition)
         self._cutter.no_truncation()
         self._cutter.no_padding()
+        splitters, first = tokenizers.pre_tokenizers, self._cutter.pre_tokenizer
+        if specials[0] is not None and isinstance(first, splitters.Metaspace):  # as for Flan-T5:
+            # T5 was trained with no token for a spare space, which some of its files leave in
+            self._cutter.pre_tokenizer = splitters.Sequence([splitters.WhitespaceSplit(), first])
         self._closes_gaps = closes_gaps and not isinstance(
             self._cutter.model, tokenizers.models.BPE
         )
@@ -120,8 +125,12 @@ class PretrainedTokenizer:
         sandbox = from_extra("jinja2.sandbox").ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
-        given = {"raise_exception": _refuse, "strftime_now": datetime.now().strftime}
-        given |= {"messages": messages, "add_generation_prompt": True, "tools": None}  # type: ignore
+        sandbox.filters["tojson"] = partial(json.dumps, ensure_ascii=False)  # Jinja's is for HTML
+        given: dict[str, Any] = {
+            "raise_exception": _refuse,
+            "strftime_now": datetime.now().strftime,
+        }
+        given |= {"messages": messages, "add_generation_prompt": True, "tools": None}
         try:
             return sandbox.from_string(self.template).render(self._stored["words"] | given)
         except Exception as error:

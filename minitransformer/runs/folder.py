@@ -169,7 +169,10 @@ class RunFolder:
 
     def read_record(self) -> RunRecord:
         if not os.path.isdir(self.path):
-            raise InputError(f"There is no run folder {self.path}. `train --out` makes one.")
+            raise InputError(
+                f"There is no run folder {self.path}. `train --out` makes one, and the name of a "
+                "pretrained model starts with hf:."
+            )
         if not self.has(CONFIG):
             raise InputError(
                 f"{self.path} is not a run folder: it has no {CONFIG} that can be read."

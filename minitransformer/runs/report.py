@@ -23,11 +23,16 @@ def write_report(
     }
     if record.base:
         facts["Started from"] = str(record.base)
+        facts["Parameters"] += " in the adapters" * bool(record.base.lora)
+    if prefix := record.task_settings.get("prefix"):
+        facts["Prefix"] = prefix
     if record.custom_parts:
         facts["Your own parts"] = ", ".join(record.custom_parts.values())
     settings = {"preset": record.preset, "seed": record.seed, **asdict(record.config)}
     architecture = ARCHITECTURES[record.config.architecture]
     for name in set(architecture.unused) - set(architecture.built_in):
         del settings[name]  # it says nothing of this model
+    if record.is_pretrained:
+        del settings["tokenizer"]  # it has its own
     title = f"{folder.path.resolve().name}: {record.name}"
     folder.write(REPORT, plots.report_page(title, record.description, facts, settings, rows, maps))

@@ -108,6 +108,11 @@ def weights_of_run(folder: RunFolder) -> tuple[dict[str, np.ndarray], str]:
     return merged_weights(model), checksum(model.state_dict(), {})
 
 
+def is_unfinished(folder: RunFolder) -> bool:
+    step = _saved_step(folder, folder.read_header(MODEL)[1])
+    return step is not None and step < folder.read_record().steps
+
+
 def _saved_step(folder: RunFolder, notes: dict[str, str]) -> int | None:
     """Older models do not note their step, but the checkpoint beside them does."""
     with suppress(ValueError, KeyError):

@@ -12,7 +12,7 @@ from minitransformer.pretrained.hub import is_pretrained
 from minitransformer.pretrained.loading import Checkpoint
 from minitransformer.runs import RunFolder
 from minitransformer.runs.record import Base
-from minitransformer.runs.weights import Arrays, weights_of_run
+from minitransformer.runs.weights import Arrays, is_unfinished, weights_of_run
 from minitransformer.tasks.choosing import require_translator
 from minitransformer.tasks.translation.prefixes import ENGLISH_TO_GERMAN
 
@@ -28,6 +28,8 @@ class Start:
     """A pretrained model or a run. Its weights are fetched only by `base_and_weights`."""
 
     def __init__(self, name: str | os.PathLike[str], lora: int | None, prefix: str | None) -> None:
+        if not isinstance(name, str | os.PathLike):
+            raise InputError(f'start_from takes "hf:NAME" or a run\'s .path, not {name!r:.60}.')
         self.lora = None if lora is None else checked("--lora", lora, COUNT)
         self.preset = "lora" if self.lora else "finetune"
         self._source: Any = Checkpoint(str(name)) if is_pretrained(name) else RunFolder(name)
@@ -38,6 +40,11 @@ class Start:
             record = self._source.read_record()
             self.config, self.tokenizer = record.config, self._source.read_vocabulary()
             self.is_ours, usual = not record.is_pretrained, record.task_settings.get("prefix", "")
+            if self.lora and is_unfinished(self._source):
+                raise InputError(
+                    f"{name} is unfinished, and to resume it would change the weights that the "
+                    "adapters depend on. Finish it first, or leave out --lora."
+                )
         require_translator(self.config, prefix)
         self.prefix = checked("prefix", usual if prefix is None else prefix, TEXT)
 
@@ -48,7 +55,7 @@ class Start:
         length = base.max_length if self.is_ours else min(base.max_length, preset.max_length)
         kept = {key: getattr(base, key) for key in (*OF_THE_MODEL, "max_parameters")}
         config = replace(preset, **kept, max_length=length).with_settings(settings)
-        changed = [key for key in OF_THE_MODEL if getattr(config, key) != kept[key]]
+        changed = [x for x in OF_THE_MODEL if x in settings and getattr(config, x) != kept[x]]
         if base.positions == "learned" and config.max_length != length:
             changed += ["max_length"] * (self.is_ours or config.max_length > base.max_length)
         if changed:

@@ -21,6 +21,7 @@ MEMBERS = [
     ("t5", T5 | dict(feed_forward_proj="gated-gelu", tie_word_embeddings=False)),
     ("t5", T5 | dict(feed_forward_proj="gated-silu", num_decoder_layers=3)),
     ("t5", T5 | dict(relative_attention_num_buckets=10, relative_attention_max_distance=9)),
+    ("t5", T5 | dict(dense_act_fn="gelu", is_gated_act=True)),
     ("gpt2", GPT2),
     ("gpt2", GPT2 | dict(activation_function="gelu", n_inner=7, layer_norm_epsilon=0.1)),
     ("gpt2", GPT2 | dict(activation_function="relu", tie_word_embeddings=False)),
@@ -74,7 +75,7 @@ def test_logits_and_every_gradient(family, settings, tmp_path):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
 def test_other_types_in_shards(dtype, tmp_path):
-    theirs = saved(*MEMBERS[8], tmp_path, getattr(torch, dtype), max_shard_size="4KB")
+    theirs = saved(*MEMBERS[-2], tmp_path, getattr(torch, dtype), max_shard_size="4KB")
     assert len(list(tmp_path.glob("*.safetensors"))) > 2
     logits, wanted = both_logits(mt.load(f"hf:{tmp_path}", "cpu").model, theirs, "llama")
     assert logits.dtype == np.float32

@@ -86,6 +86,22 @@ def test_from_one_of_our_runs(lora, tune, run_copy, trained):
     assert same_weights(run_copy, trained.path)
 
 
+@pytest.mark.parametrize("architecture", ["recurrent", "convolutional"])
+def test_from_a_run_of_another_architecture(architecture, tune, pairs_file, tmp_path):
+    settings = {"architecture": architecture, "width": 8}
+    base = mt.train(pairs_file, out=tmp_path / "a", preset="toy", set=settings, steps=1, **QUICK)
+    run = mt.load(tune(base.path, settings={"lr": 1e-12}, lora=2).path, "cpu")
+    np.testing.assert_allclose(logits(run.model), logits(base.model), atol=1e-5)
+
+
+def test_adapters_need_a_finished_run_and_its_path(tune):
+    paused = tune(tiny("t5"), "paused", stop_after=1)
+    with pytest.raises(mt.InputError, match="unfinished.*Finish it first"):
+        tune(paused.path, lora=2)
+    with pytest.raises(mt.InputError, match="a run's .path"):
+        tune(paused)
+
+
 def test_from_our_language_model(tune, lm, text_file):
     run = tune(lm.path, settings={"lr": 1e-12}, lora=2, data=text_file)
     assert mt.load(run.path, "cpu").generate("AN", 9, 0) == lm.generate("AN", 9, 0)

@@ -64,6 +64,16 @@ def test_what_cannot_be_run_is_refused_before_the_weights_are_fetched(family, se
     assert {file for file, _ in asked} == {"config.json"}
 
 
+def test_a_run_and_a_checkpoint_are_told_apart(trained):
+    for name, words in [
+        (f"hf:{trained.path}", "without hf:"),
+        (CHECKPOINTS / "t5", "write hf:"),
+        (f"hf:{CHECKPOINTS / 't5' / 'model.safetensors'}", "whole folder"),
+    ]:
+        with pytest.raises(mt.InputError, match=words):
+            mt.load(name, "cpu")
+
+
 def test_a_pickle_is_never_fetched(hub):
     places, asked = hub
     (places["tiny/gpt2"] / "model.safetensors").rename(places["tiny/gpt2"] / "pytorch_model.bin")

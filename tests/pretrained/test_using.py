@@ -83,6 +83,13 @@ def test_on_the_solutions_parts(tmp_path, capsys):
         assert f"Your parts that ran: {names}.\n" in err
 
 
+def test_t5_has_no_token_for_a_spare_space(tmp_path):
+    name, path = copy_of("t5", tmp_path / "copy"), tmp_path / "copy" / "tokenizer.json"
+    edit(path, pre_tokenizer=json.loads(path.read_bytes())["pre_tokenizer"]["pretokenizers"][1])
+    text = "one </s> two "
+    assert mt.load(name, "cpu").vocabulary.encode(text) == load("t5").vocabulary.encode(text)
+
+
 def test_chat_uses_the_template():
     llama, message = load("llama"), {"role": "user", "content": "tea"}
     for prompt in ("tea", [message]):

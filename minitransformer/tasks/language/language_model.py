@@ -91,6 +91,8 @@ class LanguageModel(Trained):
         """What `generate` returns, in pieces as they are made. Each holds whole characters."""
         sampler = Sampler(temperature, top_k, top_p)
         random = np.random.default_rng(None if seed is None else checked("--seed", seed, WHOLE))
+        if isinstance(prompt, list) and any(isinstance(x, Mapping) for x in prompt) and not chat:
+            raise InputError("A list of messages needs chat=True.")
         text: Any = self._conversation(prompt) if chat else prompt
         ids = self._context(self._encode(text), "prompt", opened=not chat) or self._opening()
         if not chat and text.endswith(" ") and not isinstance(self.tokenizer, Characters):
