@@ -1,6 +1,7 @@
 """Submissions of lesson 5 and of debug_1, and a way to run the real tools."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -92,6 +93,7 @@ def debug_submission(folder, student, mended):
 def expect_nothing_given_away(path, assignment):
     notebook = read(path)
     text = json.dumps(notebook)
+    text = re.sub(r"hidden_(size|layers)", "", text)  # keys of a checkpoint's config
     for word in (SECRET, "SOLUTION", "HIDDEN", "PROMPT", "classroom", "hidden_"):
         assert word not in text, (path, word)
     for cell, task in zip(exercise_cells(notebook), assignment.tasks, strict=True):
