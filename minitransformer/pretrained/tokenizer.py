@@ -92,7 +92,7 @@ class PretrainedTokenizer:
 
     def stream(self, before: Sequence[int], tokens: Iterable[int]) -> Iterator[str]:
         """The text that `tokens` add to those `before` them, in whole characters, up to an end."""
-        ids = list(before[-8:])  # whether a token starts with a space can depend on these
+        ids = list(before)  # whether a token starts with a space can depend on these
         text = shown = self.decode(ids)
         for token in tokens:
             if token in self.ends:
