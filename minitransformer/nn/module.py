@@ -68,7 +68,8 @@ class Module(HasState, metaclass=Replaceable):
 
     def named_weights(self) -> list[tuple[str, Tensor]]:
         """The parameters, and the weights that LoRA has frozen."""
-        return [(name, x) for name, x in walk(self) if isinstance(x, Parameter | Frozen)]
+        frozen = [(name, x) for name, x in walk(self) if isinstance(x, Frozen)]
+        return [*self.named_parameters(), *frozen]
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module, named "", and then each that it holds."""

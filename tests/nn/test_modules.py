@@ -1,5 +1,7 @@
 """Module's methods, and the layers."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -141,3 +143,18 @@ def test_every_parameter_of_a_fresh_model_gets_a_gradient(norm):
     for name, parameter in model.named_parameters():
         assert parameter.grad.dtype == np.float32, name
         assert 1e-4 < np.abs(parameter.grad).max() < np.inf, name  # more than rounding noise
+
+
+def test_a_subclass_that_lists_its_own_parameters_is_converted_and_checked():
+    class Boxed(nn.Module):
+        def __init__(self):
+            self.box = SimpleNamespace(weight=nn.Parameter(np.ones(2, np.float32)))
+
+        def named_parameters(self):
+            return [("weight", self.box.weight)]
+
+        def forward(self):
+            return self.box.weight.tanh()
+
+    assert mt.gradcheck(Boxed()).outcome == "pass"
+    assert Boxed().double().box.weight.dtype == np.float64
