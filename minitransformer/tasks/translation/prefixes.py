@@ -22,9 +22,10 @@ def with_prefix(prefix: str, pairs: Iterable[Pair]) -> list[Pair]:
 
 
 def warn_of_other_languages(prefix: str, layout: Layout) -> None:
+    if prefix != ENGLISH_TO_GERMAN:  # first, since the names of the languages are slow to load
+        return
     found = [{code for role, code in meanings(x) if role == "language"} for x in layout.names]
-    is_other = any(x and code not in x for x, code in zip(found, ("en", "de"), strict=False))
-    if prefix == ENGLISH_TO_GERMAN and is_other:
+    if any(x and code not in x for x, code in zip(found, ("en", "de"), strict=False)):
         warn(
             f"The pairs go from {' to '.join(layout.names)}, but the model is told to "
             f'"{prefix}". Give another --prefix, such as "translate English to French:".'
