@@ -14,7 +14,7 @@ class Rotary(Op):
     """
 
     def forward(self, x: Array, *, start: int = 0) -> Array:
-        self.turn = turns_for(x, start, base=10000.0)
+        self.turn = turns_for(x, start, base=10000.0)  # (1)
         return turned(x, self.turn)  # (2), (3)
 
     def backward(self, dy: Array) -> Array:

@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Mapping
+import tracemalloc
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -157,3 +158,16 @@ def _as_array(value: Any) -> np.ndarray:
 def _agree(got: np.ndarray, wanted: Any, tolerance: float) -> bool:
     wanted = np.asarray(wanted)
     return got.shape == wanted.shape and np.allclose(got, wanted, rtol=tolerance, atol=tolerance)
+
+
+def with_peak_memory(action: Callable[[], Any]) -> tuple[Any, int]:
+    """What `action` returns, and the most bytes that it held at once."""
+    was_tracing = tracemalloc.is_tracing()
+    tracemalloc.start()
+    try:
+        tracemalloc.reset_peak()
+        before, _ = tracemalloc.get_traced_memory()
+        return action(), tracemalloc.get_traced_memory()[1] - before
+    finally:
+        if not was_tracing:
+            tracemalloc.stop()

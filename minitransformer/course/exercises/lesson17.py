@@ -1,6 +1,5 @@
 """Checks and hints for lesson 17, From the translator to GPT."""
 
-import tracemalloc
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +17,7 @@ from minitransformer.course.authoring.expectations import (
     expect_forward,
     expect_values,
     sizes,
+    with_peak_memory,
 )
 from minitransformer.course.authoring.module_expectations import (
     expect_connected,
@@ -418,16 +418,7 @@ def _other_gradients(work: Any, rng: Generator) -> None:
 
 def _in_little_memory(name: str, action: Callable[[], Any], whole: int) -> Any:
     """What `action` returns, if it never holds half of `whole` bytes at once."""
-    was_tracing = tracemalloc.is_tracing()
-    tracemalloc.start()
-    try:
-        tracemalloc.reset_peak()
-        before, _ = tracemalloc.get_traced_memory()
-        result = action()
-        most = tracemalloc.get_traced_memory()[1] - before
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
+    result, most = with_peak_memory(action)
     expect(
         most < whole / 2,
         f"{name} holds {most // 1000} kB at once, and a whole (T, S) array takes {whole // 1000} "

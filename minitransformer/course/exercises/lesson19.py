@@ -1,7 +1,5 @@
 """Checks and hints for lesson 19, Fine-tuning."""
 
-import tracemalloc
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from minitransformer.course.authoring.expectations import (
     expect_forward,
     expect_values,
     sizes,
+    with_peak_memory,
 )
 
 
@@ -102,28 +101,15 @@ def _as_in_a_model(work: Any, rng: Generator) -> None:
     expect_forward(work, ops.LoRA, *inputs, weight=options["weight"])
 
 
-def _with_peak_memory(action: Callable[[], Any]) -> tuple[Any, int]:
-    """What `action` returns, and the most bytes that it held at once."""
-    was_tracing = tracemalloc.is_tracing()
-    tracemalloc.start()
-    try:
-        tracemalloc.reset_peak()
-        before, _ = tracemalloc.get_traced_memory()
-        return action(), tracemalloc.get_traced_memory()[1] - before
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
-
-
 @lora.stage("no array as large as the weight")
 def _memory(work: Any, rng: Generator) -> None:
     (N, rank), (n_in, n_out) = sizes(rng, 2), sizes(rng, 2, smallest=400)
     shapes = [(N, n_in), (rank, n_in), (n_out, rank), (n_out, n_in), (N, n_out)]
     x, down, up, weight, dy = (rng.normal(size=shape) for shape in shapes)
     theirs, ours = work(), ops.LoRA()
-    y, forward = _with_peak_memory(lambda: theirs.forward(x, down, up, weight=weight))
+    y, forward = with_peak_memory(lambda: theirs.forward(x, down, up, weight=weight))
     expect_close("output", y, ours.forward(x, down, up, weight=weight))
-    result, backward = _with_peak_memory(lambda: theirs.backward(dy))
+    result, backward = with_peak_memory(lambda: theirs.backward(dy))
     names = "dx", "ddown", "dup"
     for name, got, wanted in zip(
         names, expect_values(result, *names), ours.backward(dy), strict=True

@@ -27,6 +27,12 @@ def first_position(start: Any) -> int:
     return int(start)
 
 
+def norm_eps(eps: float) -> float:
+    if not eps >= 0:
+        raise InputError(f"eps must be a number from 0 up, not {eps}.")
+    return float(eps)
+
+
 def broadcast_shape(*shapes: Shape) -> Shape | None:
     try:
         return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)

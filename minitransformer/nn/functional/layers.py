@@ -5,12 +5,12 @@ from typing import Any
 from minitransformer import ops
 from minitransformer.autograd import Tensor, apply, as_tensor, as_tensors, dispatch
 from minitransformer.backend import array_module
-from minitransformer.errors import InputError
 from minitransformer.nn import recording
 from minitransformer.nn.functional.arguments import (
     attention_mask,
     broadcast_shape,
     first_position,
+    norm_eps,
     require_rate,
     require_shapes,
     token_ids,
@@ -52,9 +52,7 @@ def layer_norm(x: Tensor, gain: Tensor, bias: Tensor, eps: float = 1e-5) -> Tens
     x, gain, bias = as_tensors(x, gain, bias)
     fits = x.ndim > 0 and gain.shape == bias.shape == x.shape[-1:]
     require_shapes(fits, "layer_norm", "x (..., D), gain and bias (D,)", x=x, gain=gain, bias=bias)
-    if not eps >= 0:
-        raise InputError(f"eps must be a number from 0 up, not {eps}.")
-    return apply(ops.LayerNorm, x, gain, bias, eps=float(eps))
+    return apply(ops.LayerNorm, x, gain, bias, eps=norm_eps(eps))
 
 
 def embedding(table: Tensor, ids: Any) -> Tensor:

@@ -10,6 +10,7 @@ from minitransformer.nn.functional.arguments import (
     attention_mask,
     broadcast_shape,
     first_position,
+    norm_eps,
     require_shapes,
 )
 
@@ -19,9 +20,7 @@ def rms_norm(x: Tensor, gain: Tensor, eps: float = 1e-6) -> Tensor:
     x, gain = as_tensors(x, gain)
     fits = x.ndim > 0 and gain.shape == x.shape[-1:]
     require_shapes(fits, "rms_norm", "x (..., D) and gain (D,)", x=x, gain=gain)
-    if not eps >= 0:
-        raise InputError(f"eps must be a number from 0 up, not {eps}.")
-    return apply(ops.RMSNorm, x, gain, eps=float(eps))
+    return apply(ops.RMSNorm, x, gain, eps=norm_eps(eps))
 
 
 def rotary(x: Tensor, start: int = 0, base: float = 10000.0) -> Tensor:

@@ -108,11 +108,12 @@ class LanguageModel(Trained):
         """The loss, perplexity and bits per byte of all of `text`, in windows of `max_length`."""
         if not len(ids := self._encode(text)):
             raise InputError("The text is empty, so there is nothing to score.")
-        first = np.array([[*self._opening(), ids[0]]])  # the first token counts too
-        batches = [first, *covering(ids, self.max_length)]
         if opening := getattr(self.tokenizer, "opening", []):  # which such a model always needs
             starts = range(0, len(ids), self.max_length)
             batches = [np.array([[*opening, *ids[i : i + self.max_length]]]) for i in starts]
+        else:
+            first = np.array([[*self._opening(), ids[0]]])  # the first token counts too
+            batches = [first, *covering(ids, self.max_length)]
         with self._running():
             nats, _ = nats_and_hits(self.model, batches, self.threads)
         return TextScores.of(nats, len(ids), len(normalise_form(text).encode()))
