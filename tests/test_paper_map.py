@@ -55,6 +55,14 @@ def test_each_lesson_is_cited_and_links_to_its_notebook():
         assert path.startswith(f"../lessons/{int(number):02}_") and (DOCS / path).is_file()
 
 
+def test_each_term_of_the_glossary_links_to_a_lesson():
+    text = (DOCS / "glossary.md").read_text("utf-8")
+    targets = dict(re.findall(r"^\[(\d+)\]: (\S+)$", text, re.MULTILINE))
+    terms = [line for line in text.splitlines() if line.startswith("|")][2:]
+    assert terms and {line.split("|")[-2].strip(" []") for line in terms} == set(targets)
+    assert targets.items() <= LESSONS.items()
+
+
 def test_each_section_and_numbered_equation_has_a_row():
     sections = {row[0].split()[0] for row in rows("Sections")}
     subsections = {"3": 5, "3.2": 3, "5": 4, "6": 3}

@@ -67,11 +67,10 @@ def test_an_unknown_input_is_refused(error):
         error.report.plot_jacobians("gain")
 
 
-def test_the_manual_shows_the_real_diagnosis_and_every_cause():
+def test_the_manual_shows_the_real_diagnosis_and_every_cause(capsys):
     page = (Path(__file__).parents[2] / "docs" / "gradcheck.md").read_text(encoding="utf-8")
-    with pytest.raises(mt.GradientError) as caught:
-        exec(page.split("```python")[1].split("```")[0], {})
-    assert str(caught.value) in page
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert capsys.readouterr().out == page.split("```text\n")[1].split("```")[0]
     assert all(f"`{cause}`" in page for mistake in GALLERY.values() for cause in mistake.causes)
 
 
