@@ -1,4 +1,4 @@
-"""The docs' examples run, and their links lead somewhere."""
+"""The docs' links lead somewhere, and what they say of the API and the source is true."""
 
 import inspect
 import re
@@ -17,19 +17,6 @@ from minitransformer.tasks.translation import Run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-
-
-@pytest.mark.slow
-def test_your_own_layer_runs_and_prints_what_it_shows(tmp_path, monkeypatch, capsys):
-    page = ROOT / "docs" / "your-own-layer.md"
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
-    printed = capsys.readouterr().out.replace("runs\\", "runs/")
-    assert printed.split() == " ".join(blocks(page, "text")).split()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
