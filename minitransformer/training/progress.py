@@ -1,12 +1,11 @@
-"""What training tells the user as it goes, on standard error."""
+"""What training tells the user as it goes."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tqdm import tqdm
-
 from minitransformer.progress import STDERR, is_watched
+from minitransformer.progress.bar import Bar
 from minitransformer.runs.log import Row
 
 BAR = "{percentage:3.0f}%|{bar}| step {n_fmt}/{total_fmt}{postfix}, {remaining} left"
@@ -15,18 +14,17 @@ BAR = "{percentage:3.0f}%|{bar}| step {n_fmt}/{total_fmt}{postfix}, {remaining} 
 class Progress:
     def __init__(self, quiet: bool = False) -> None:
         self.quiet = quiet
-        self._bar: tqdm | None = None
+        self._bar: Bar | None = None
 
     def note(self, text: str) -> None:
         if not self.quiet:
-            tqdm.write(text, file=STDERR)
+            Bar.write(text, file=STDERR)
 
     @contextmanager
     def bar(self, step: int, steps: int) -> Iterator[None]:
-        with tqdm(
+        with Bar(
             initial=step,
             total=steps,
-            file=STDERR,
             disable=self.quiet,
             bar_format=BAR,
             mininterval=0.5 if is_watched() else 30,

@@ -5,9 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pooch
-from tqdm import tqdm
 
-from minitransformer.progress import STDERR, is_quiet
+from minitransformer.progress import is_quiet
+from minitransformer.progress.bar import Bar
 
 RETRIES = 2  # pooch waits for 1 s, and then for 2 s
 TIMEOUT_SECONDS = 30
@@ -40,12 +40,12 @@ def download(base_url: str, file: str, sha256: str, most_bytes: int) -> bytes:
         logger.setLevel(level)
 
 
-class _Bar(tqdm):
+class _Bar(Bar):
     """Follows the size of the file at `path`, and keeps that within bounds."""
 
     def __init__(self, label: str, path: Path, most_bytes: int) -> None:
         # Any delay keeps the bar hidden until the first update.
-        shown: dict = {"file": STDERR, "disable": is_quiet(), "delay": 1e-6, "mininterval": 0}
+        shown: dict = {"disable": is_quiet(), "delay": 1e-6, "mininterval": 0}
         super().__init__(desc=label, unit="B", unit_scale=True, **shown)
         self.path, self.most_bytes = path, most_bytes
 
