@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 from importlib.resources import files
 from io import BytesIO
@@ -21,11 +21,19 @@ from minitransformer.plots.maps import (
     kinds_in,
     token_labels,
 )
+from minitransformer.plots.marks import marks_in
 from minitransformer.plots.style import NEGATIVE, POSITIVE
-from minitransformer.plots.training_curves import LogRows, curves
+from minitransformer.plots.training_curves import LogRows, separate_panels
 
 MOST_VERSIONS = 12  # of one sample's translation
 SAMPLE_KEYS = {"source": "translation", "prompt": "continuation"}  # what is given: what is made
+# The viewer's script removes this, so it stays wherever that script does not run.
+BLOCKED = (
+    '<p class="blocked">The attention viewer needs JavaScript, which is blocked here. '
+    "In JupyterLab, press <b>Trust HTML</b> at the top of this tab.</p>"
+)
+
+Result = tuple[str, str, str]  # a measure's name, its value, and what it was measured on
 
 
 def attention_page(maps: AttentionMaps, title: str = "Attention") -> str:
@@ -42,15 +50,23 @@ def report_page(
     settings: Mapping[str, object],
     log_rows: LogRows,
     maps: AttentionMaps | None,
+    *,
+    results: Sequence[Result] = (),
+    notes: Sequence[str] = (),
 ) -> str:
-    """The report of a training run: its facts, curves, samples, attention and settings."""
+    """The report of a training run: its facts, results, curves, samples, attention and settings.
+
+    Each result is (name, value, what it was measured on). The `notes` are paragraphs below them.
+    """
     sections = {
+        "Results": _results(results, notes),
         "Training": _curves(log_rows),
         **{f"Sample {y}s": _samples(log_rows, x, y) for x, y in SAMPLE_KEYS.items()},
         "Attention": _viewer(maps) if maps is not None and kinds_in(maps) else "",
         "Settings": _pairs(_flatten(settings), "settings"),
     }
-    body = f'<p class="description">{_text(description)}</p>{_pairs(facts, "facts")}'
+    body = BLOCKED if sections["Attention"] else ""  # at the top too, near the button
+    body += f'<p class="description">{_text(description)}</p>{_pairs(facts, "facts")}'
     for heading, content in sections.items():
         if content:
             body += f"\n<section><h2>{heading}</h2>\n{content}</section>"
@@ -86,16 +102,24 @@ def _flatten(settings: Mapping[str, object], prefix: str = "") -> dict[str, obje
     return flat
 
 
+def _results(results: Sequence[Result], notes: Sequence[str]) -> str:
+    card = '<div><dt>{}</dt><dd class="value">{}</dd><dd class="note">{}</dd></div>'
+    cards = "".join(card.format(*map(_text, result)) for result in results)
+    paragraphs = "".join(f'<p class="remark">{_text(note)}</p>' for note in notes)
+    return (cards and f'<dl class="results">{cards}</dl>') + paragraphs
+
+
 def _curves(log_rows: LogRows) -> str:
+    """A picture for each panel, so that a narrow screen can stack them."""
     if not log_rows:
         return '<p class="note">Nothing has been logged yet.</p>'
-    figure, picture = curves(log_rows), BytesIO()
-    figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
-    return (
-        f'<img class="curves" width="{round(figure.get_figwidth() * 100)}" '
-        'alt="The loss and the other logged numbers, by training step" '
-        f'src="data:image/png;base64,{b64encode(picture.getvalue()).decode()}">'
-    )
+    images = ""
+    for title, figure in separate_panels(log_rows).items():
+        picture = BytesIO()
+        figure.savefig(picture, format="png", dpi=200, metadata={"Software": None})
+        source = f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"
+        images += f'<img alt="{title}, by training step" src="{source}">'
+    return f'<div class="curves">{images}</div>'
 
 
 def _samples(log_rows: LogRows, given: str, made: str) -> str:
@@ -145,12 +169,14 @@ def _viewer(maps: AttentionMaps) -> str:
             "names": KINDS[kind],
             "queries": list(map(str, queries)),
             "keys": list(map(str, keys)),
+            "marks": marks_in(map(str, [*queries, *keys])),
             "weights": [_pack(layer) for layer in maps.weights[kind]],
             "gradients": [_pack(layer) for layer in gradients] if gradients else None,
         }
     data = json.dumps({"kinds": kinds, "positive": POSITIVE, "negative": NEGATIVE})
     data = data.replace("<", "\\u003c")  # or a token such as </script> would end the element
-    return Template(_asset("viewer.html")).substitute(data=data, script=_asset("viewer.js"))
+    template = Template(_asset("viewer.html"))
+    return BLOCKED + template.substitute(data=data, script=_asset("viewer.js"))
 
 
 def _pack(layer: np.ndarray) -> list[str]:

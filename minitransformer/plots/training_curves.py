@@ -41,50 +41,75 @@ def curves(log_rows: LogRows | Mapping[str, LogRows]) -> Figure:
     """Draw loss, accuracy, learning rate and gradient norm from a run's log, or `{label: log}`."""
     runs = dict(log_rows) if isinstance(log_rows, Mapping) else {"": log_rows}
     comparing = isinstance(log_rows, Mapping)
-    series = {
-        key: [_series(rows, key) for rows in runs.values()]
-        for keys in PANELS.values()
-        for key in keys
-    }
-    logged = {key for key, found in series.items() if any(len(steps) for steps, _ in found)}
-    panels = {title: keys for title, keys in PANELS.items() if logged.intersection(keys)}
-    panels = panels or {"Loss per token": ()}
+    titles = _logged_panels(runs)
 
-    # Placed by hand, because a layout engine would double the cost of every run's report.
-    columns, rows = min(len(panels), 2), (len(panels) + 1) // 2
+    # Placed by hand, because a layout engine would double the cost of drawing.
+    columns, rows = min(len(titles), 2), (len(titles) + 1) // 2
     legend_columns = 2 * columns - 1
     top = 0.1 + 0.24 * -(-len(runs) // legend_columns) if comparing else 0.0
     figure = new_figure(4.6 * columns, top + 2.75 * rows)
     handles: dict[str, Line2D] = {}
-    first: Axes | None = None
-    for index, (title, keys) in enumerate(panels.items()):
+    for index, title in enumerate(titles):
         axes = place(figure, 0.68 + 4.6 * (index % 2), top + 0.38 + 2.75 * (index // 2), 3.7, 1.87)
-        style_chart(axes, title, "step", None)
-        if first is None:
-            first = axes
-            axes.locator_params(axis="x", integer=True, nbins=5, min_n_ticks=1)
-        else:
-            axes.sharex(first)
-        axes.locator_params(axis="y", nbins=5)
-        styles: dict[str, Line2D] = {}
-        for key in keys:
-            validation = key.startswith("valid")
-            for run, (label, (steps, values)) in enumerate(zip(runs, series[key], strict=True)):
-                if len(steps):
-                    colour = SERIES[run % len(SERIES)] if comparing else RED if validation else BLUE
-                    line = _draw(axes, key, steps, values, colour)
-                    handles.setdefault(label, line)
-                    styles.setdefault("validation" if validation else "training", line)
-        if len(keys) == 2:
-            add_legend(axes, styles, loc="upper right")
-        if not keys:
-            axes.set(xticks=[], yticks=[], xlim=(0, 1), ylim=(0, 1))
-            axes.text(0.5, 0.5, "Nothing has been logged yet", ha="center", color=MUTED)
-        elif axes.dataLim.y0 >= 0:
-            axes.set_ylim(0, 1.06 * axes.dataLim.y1 or 1)
+        if index:
+            axes.sharex(figure.axes[0])
+        for label, line in _draw_panel(axes, title, runs, comparing):
+            handles.setdefault(label, line)
     if comparing and handles:
         add_legend(figure, handles, loc="upper center", ncols=legend_columns)
     return finish(figure)
+
+
+def separate_panels(log_rows: LogRows) -> dict[str, Figure]:
+    """The panels of `curves` by title, each a figure that is narrow enough for a phone."""
+    runs, figures = {"": log_rows}, {}
+    for title in _logged_panels(runs):
+        figure = new_figure(3.6, 2.4)
+        axes = place(figure, 0.62, 0.32, 2.8, 1.6)
+        if _draw_panel(axes, title, runs, comparing=False):
+            last = max(row["step"] for row in log_rows) or 1
+            axes.set_xlim(-0.03 * last, 1.03 * last)  # the same in every panel
+        figures[title] = finish(figure)
+    return figures
+
+
+def _logged_panels(runs: Mapping[str, LogRows]) -> list[str]:
+    """The titles of the panels that have something to show, or else the first."""
+    titles = [
+        title
+        for title, keys in PANELS.items()
+        if any(len(_series(rows, key)[0]) for key in keys for rows in runs.values())
+    ]
+    return titles or list(PANELS)[:1]
+
+
+def _draw_panel(
+    axes: Axes, title: str, runs: Mapping[str, LogRows], comparing: bool
+) -> list[tuple[str, Line2D]]:
+    """Returns each line that it drew, with the label of its run."""
+    style_chart(axes, title, "step", None)
+    axes.locator_params(axis="x", integer=True, nbins=5, min_n_ticks=1)
+    axes.locator_params(axis="y", nbins=5)
+    lines = []
+    styles: dict[str, Line2D] = {}
+    for key in PANELS[title]:
+        validation = key.startswith("valid")
+        for run, (label, rows) in enumerate(runs.items()):
+            steps, values = _series(rows, key)
+            if len(steps):
+                colour = SERIES[run % len(SERIES)] if comparing else RED if validation else BLUE
+                line = _draw(axes, key, steps, values, colour)
+                lines.append((label, line))
+                styles.setdefault("validation" if validation else "training", line)
+    if not lines:
+        axes.set(xticks=[], yticks=[], xlim=(0, 1), ylim=(0, 1))
+        axes.text(0.5, 0.5, "Nothing has been logged yet", ha="center", color=MUTED)
+        return []
+    if len(PANELS[title]) == 2:
+        add_legend(axes, styles, loc="upper right")
+    if axes.dataLim.y0 >= 0:
+        axes.set_ylim(0, 1.06 * axes.dataLim.y1 or 1)
+    return lines
 
 
 def _series(rows: LogRows, key: str) -> tuple[np.ndarray, np.ndarray]:

@@ -13,8 +13,9 @@
     kind.gradients = kind.gradients && kind.gradients.map((layer) => layer.map(unpack));
   }
 
-  // `word` is the token being pointed at: { side: "queries" or "keys", index }.
-  const state = { kind: Object.keys(data.kinds).pop(), layer: -1, head: "mean", word: null };
+  // A word is { side: "queries" or "keys", index }. One that is held wins over one that is pointed at.
+  const state = { kind: Object.keys(data.kinds).pop(), layer: -1, head: "mean", held: null, pointed: null };
+  const same = (a, b) => Boolean(a && b) && a.side === b.side && a.index === b.index;
   let shown; // the chosen kind, with the chosen head's weights and gradients, row by row
 
   function add(parent, tag, properties = {}) {
@@ -60,9 +61,10 @@
 
   function choose(change) {
     const focused = document.activeElement.id;
-    if (change.kind && change.kind !== state.kind) state.word = null;
-    Object.assign(state, change);
+    Object.assign(state, change, { pointed: null });
     const kind = data.kinds[state.kind];
+    const side = state.held?.side; // another kind may have other words there
+    if (side && JSON.stringify(kind[side]) !== JSON.stringify(shown[side])) state.held = null;
     if (!kind.weights[state.layer]?.length) {
       state.layer = kind.weights.map((heads) => heads.length > 0).lastIndexOf(true);
     }
@@ -75,9 +77,10 @@
     };
     drawControls();
     drawWords();
+    drawMarks();
     drawMatrices();
     drawOverview();
-    point(state.word);
+    drawWord();
     if (focused) byId(focused)?.focus({ preventScroll: true }); // its button was made anew
   }
 
@@ -103,12 +106,10 @@
     byId("key-name").textContent = shown.names[2];
     for (const side of ["queries", "keys"]) {
       byId(side).replaceChildren();
-      const letters = (token) => token.replace(/[\u2e80-\uffff]/g, "..").length; // Chinese is twice as wide
-      byId(side).style.setProperty("--letters", Math.max(...shown[side].map(letters)));
       shown[side].forEach((token, index) => {
-        const show = () => point({ side, index });
-        const events = { onmouseenter: show, onfocus: show, onclick: show };
-        const word = add(byId(side), "button", { className: "word", title: token, ...events });
+        const word = add(byId(side), "button", { className: "word", id: `${side}-${index}` });
+        word.onpointerenter = word.onfocus = () => point({ side, index });
+        word.onclick = () => toggle({ side, index });
         add(word, "span", { className: "token", textContent: token, dir: "auto" });
         add(word, "span", { className: "weight" });
         if (shown.gradient) add(word, "span", { className: "gradient" });
@@ -116,7 +117,17 @@
     }
     const rows = Math.max(shown.queries.length, shown.keys.length);
     byId("lines").setAttribute("viewBox", `0 0 1 ${rows}`);
-    byId("lines").style.height = `calc(${rows} * var(--row))`;
+    byId("columns").style.setProperty("--rows", rows);
+    byId("columns").classList.toggle("with-gradient", Boolean(shown.gradient));
+  }
+
+  function drawMarks() {
+    byId("marks").replaceChildren();
+    for (const [mark, meaning] of shown.marks) {
+      const line = add(byId("marks"), "p");
+      add(line, "b", { textContent: mark });
+      line.append(` ${meaning}`);
+    }
   }
 
   function drawMatrices() {
@@ -135,10 +146,9 @@
       paint(canvas, shown[name]);
       add(frame, "div", { className: "marker" });
       add(figure, "figcaption", { className: "note", textContent });
-      canvas.onmousemove = (event) => {
-        const row = Math.floor((event.offsetY / canvas.clientHeight) * canvas.height);
-        point({ side: "queries", index: Math.max(0, Math.min(row, canvas.height - 1)) });
-      };
+      const rowAt = (event) => wordAt("queries", Math.floor((event.offsetY / canvas.clientHeight) * canvas.height));
+      canvas.onmousemove = (event) => point(rowAt(event));
+      canvas.onclick = (event) => toggle(rowAt(event));
     }
   }
 
@@ -157,9 +167,44 @@
     });
   }
 
-  // Show one word's row or column of the matrix; with no word, all of it.
+  const wordAt = (side, index) => ({ side, index: Math.max(0, Math.min(index, shown[side].length - 1)) });
+
   function point(word) {
-    state.word = word;
+    state.pointed = word;
+    if (!state.held) drawWord();
+  }
+
+  function hold(word) {
+    Object.assign(state, { held: word, pointed: null });
+    drawWord();
+  }
+
+  function toggle(word) {
+    byId(`${word.side}-${word.index}`).focus({ preventScroll: true }); // so that the keys reach us
+    hold(same(word, state.held) ? null : word);
+  }
+
+  function onKey(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (event.key === "Escape") return hold(null);
+    const [side, index] = event.target.id.split("-");
+    const from = event.target.matches(".word") ? { side, index: Number(index) } : state.held;
+    if (!from) return; // the keys still scroll the page
+    const to = {
+      ArrowUp: wordAt(from.side, from.index - 1),
+      ArrowDown: wordAt(from.side, from.index + 1),
+      ArrowLeft: wordAt("queries", from.index),
+      ArrowRight: wordAt("keys", from.index),
+    }[event.key];
+    if (!to) return;
+    event.preventDefault();
+    hold(to);
+    byId(`${to.side}-${to.index}`).focus();
+  }
+
+  // Show one word's row or column of the matrix; with no word, all of it.
+  function drawWord() {
+    const word = state.held ?? state.pointed;
     const columns = shown.keys.length;
     const cell = (i) => (word.side === "queries" ? word.index * columns + i : i * columns + word.index);
     const gradientReach = (shown.gradient && largest(shown.gradient)) || 1;
@@ -167,7 +212,8 @@
       [...byId(side).children].forEach((element, i) => {
         const [token, weight, gradient] = element.children;
         const opposite = word !== null && word.side !== side;
-        element.classList.toggle("chosen", word?.side === side && word.index === i);
+        element.classList.toggle("chosen", same(word, { side, index: i }));
+        element.setAttribute("aria-pressed", same(state.held, { side, index: i }));
         tint(token, opposite ? shown.weight[cell(i)] : 0);
         weight.textContent = opposite ? weightText(shown.weight[cell(i)]) : "";
         if (!gradient) return;
@@ -185,7 +231,8 @@
     }
     byId("reading").textContent = word
       ? describe(word, cell)
-      : `${shown.names[0]}. Point at a word, tap it or tab to it, to see what it attends to.`;
+      : `${shown.names[0]}. Point at a word to see what it attends to. Click or tap to hold it.`;
+    byId("release").disabled = !state.held;
   }
 
   function drawLines(word) {
@@ -219,8 +266,9 @@
 
   byId("gradient").onchange = () => choose({});
   byId("viewer").onmouseleave = () => point(null);
-  byId("viewer").onkeydown = (event) => {
-    if (event.key === "Escape") point(null);
-  };
+  byId("viewer").onkeydown = onKey;
+  byId("release").onclick = () => toggle(state.held);
   choose({});
+  byId("viewer").hidden = false;
+  for (const notice of document.querySelectorAll(".blocked")) notice.remove();
 })();

@@ -7,6 +7,7 @@ from minitransformer.config_rules import ARCHITECTURES
 from minitransformer.nn import Module
 from minitransformer.nn.state import size_of
 from minitransformer.runs.folder import REPORT, RunFolder
+from minitransformer.runs.results import final_results, notes_on_results
 
 
 def write_report(
@@ -35,4 +36,8 @@ def write_report(
     if record.is_pretrained:
         del settings["tokenizer"]  # it has its own
     title = f"{folder.path.resolve().name}: {record.name}"
-    folder.write(REPORT, plots.report_page(title, record.description, facts, settings, rows, maps))
+    results, notes = final_results(record, rows), notes_on_results(record, rows)
+    page = plots.report_page(
+        title, record.description, facts, settings, rows, maps, results=results, notes=notes
+    )
+    folder.write(REPORT, page)

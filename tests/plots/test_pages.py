@@ -1,12 +1,14 @@
 import json
-import shutil
 from base64 import b64decode
+from html import escape
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
 from minitransformer import plots
+from minitransformer.plots.style import SMALL
+from minitransformer.plots.training_curves import separate_panels
 from tests.plots.examples import AWKWARD, TARGET, make_log, make_maps
 
 MARKUP = "</script><script>window.ran=1</script><img src=x> $body"
@@ -29,13 +31,15 @@ class Parsed(HTMLParser):
 def awkward_report():
     log = make_log(100, source=[MARKUP], target=[MARKUP] * 4)
     maps = make_maps(AWKWARD, TARGET, (4, 2))
-    return plots.report_page(MARKUP, MARKUP, {MARKUP: MARKUP}, {"a": {"b": MARKUP}}, log, maps)
+    texts = MARKUP, MARKUP, {MARKUP: MARKUP}, {"a": {"b": MARKUP}}
+    return plots.report_page(*texts, log, maps, results=[(MARKUP,) * 3], notes=[MARKUP])
 
 
 def test_users_text_stays_text_and_nothing_is_linked():
     page = Parsed(awkward_report())
-    assert page.tags.count("script") == 2 and page.tags.count("img") == 1
-    assert page.texts.count(MARKUP) == 7  # title, heading, description, fact (2), source, setting
+    assert page.tags.count("script") == 2 and page.tags.count("img") == 4
+    # title, heading, description, fact (2), result (3), note, source, setting
+    assert page.texts.count(MARKUP) == 11
     assert all(link.startswith("data:") for link in page.links)
 
 
@@ -62,17 +66,7 @@ def test_the_report_lists_the_steps_at_which_a_sample_changed():
 def test_a_report_needs_no_rows_or_maps_and_survives_an_undecodable_file_name():
     page = plots.report_page("caf\udce9", "", {}, {}, [], None)
     assert b"Nothing has been logged" in page.encode("utf-8") and "<script" not in page
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("there is no chromium on PATH")
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+    assert "Trust HTML" not in page  # nothing on it needs a script
 
 
 @pytest.mark.slow
@@ -116,3 +110,26 @@ def test_pages_in_a_browser(browser, tmp_path, which):
     assert page.inner_text("h1") == MARKUP and page.evaluate("window.ran") is None
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     assert not errors
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width, columns", [(390, 1), (1280, 2)])
+def test_the_panels_stack_on_a_phone_and_can_be_read(browser, width, columns):
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    page.set_content(awkward_report())
+    boxes = [image.bounding_box() for image in page.locator(".curves img").all()]
+    assert len(boxes) == 4 and len({box["x"] for box in boxes}) == columns
+    for box, figure in zip(boxes, separate_panels(make_log(100)).values(), strict=True):
+        assert SMALL / 72 * box["width"] / figure.get_figwidth() >= 11  # a tick's label, in pixels
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sandbox", ["", "allow-scripts"])  # as JupyterLab's, before and after
+def test_a_page_whose_scripts_are_blocked_says_what_to_press(browser, sandbox):
+    page = browser.new_page()
+    for html in (awkward_report(), plots.attention_page(make_maps())):
+        page.set_content(f'<iframe sandbox="{sandbox}" width=900 srcdoc="{escape(html)}"></iframe>')
+        frame = page.frame_locator("iframe")
+        assert ("Trust HTML" in frame.locator("main").inner_text()[:300]) == (not sandbox)
+        assert frame.locator("#viewer").is_visible() == bool(sandbox)
