@@ -1,5 +1,6 @@
 """The decks: what they show, what they run, and how one behaves in a browser."""
 
+import ast
 import re
 import shutil
 
@@ -10,6 +11,7 @@ from minitransformer.course.authoring.solutions import SOLUTION
 from minitransformer.course.publishing import running, slides
 from minitransformer.course.publishing.storyboard import needed_cells, shown_cells
 from minitransformer.errors import InputError
+from tests.course.helpers import LESSONS
 
 
 def code(text, *tags):
@@ -20,7 +22,7 @@ def prose(text, *tags):
     return Cell("markdown", text, tags)
 
 
-@pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
 def test_a_deck_is_short_with_no_solution_and_each_answer_after_its_question(lesson, monkeypatch):
     monkeypatch.setattr(slides, "markdown_html", str)  # formulas are slow to draw
     monkeypatch.setattr(slides, "code_html", str)
@@ -35,6 +37,64 @@ def test_a_deck_is_short_with_no_solution_and_each_answer_after_its_question(les
             assert block[2] not in html
     assert "slide" in lesson.cells[needed[-1]].tags or needed[-1] in shown_cells(lesson.cells)
     assert not any({"check", "claim"} & set(lesson.cells[index].tags) for index in needed)
+
+
+MATH = re.compile(r"\$\$.*?\$\$|\$.*?\$|`.*?`")
+EMPHASIS = {"after", "must not matter"}  # in bold, and yet not new terms
+
+
+def unseen_references(cells):
+    """What slides refer to, though only cells that the deck leaves out have brought it in."""
+    shown, found = shown_cells(cells), []
+    seen = ""  # the slides so far
+    terms, names = set(), set()  # what the other cells so far have defined
+    for index, cell in enumerate(cells[1:], 1):  # the opening only announces what is to come
+        text = " ".join(cell.text.split())
+        if cell.kind == "code":
+            statements = ast.parse(cell.text).body
+            defined = [x.name for x in statements if isinstance(x, ast.FunctionDef | ast.ClassDef)]
+            if index not in shown or len(defined) < len(statements):  # else its code is the slide
+                names.update(defined)
+            continue
+        if index not in shown:
+            terms.update(re.findall(r"\*\*(\w[\w -]+)\*\*", text))
+            continue
+        earlier, seen = seen, f"{seen} {text}"
+        words = MATH.sub(" ", text)
+        found += re.findall(r"(?i)exercises? \d+", words)
+        equations = re.findall(r"(?:\\qquad|&&) (\(\d+\))", seen)
+        found += [number for number in re.findall(r"\(\d\d?\)", words) if number not in equations]
+        if "### On paper" not in earlier:
+            found += re.findall(r"(?:did|made|met|found) on paper", words)
+        for name in re.findall(r"`(\w+)[^`/]*`", text.partition("**In the library:**")[0]):
+            if name in names and f"`{name}" not in earlier:
+                found.append(name)
+        for term in sorted(terms - EMPHASIS):
+            is_used = re.search(rf"(?i)\b{term}", words.partition("**In the paper:**")[0])
+            if is_used and term.lower() not in earlier.lower() and f"*{term}" not in text:
+                found.append(term)
+    return found
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
+def test_no_slide_refers_to_what_its_deck_leaves_out(lesson):
+    """If one does, tag the cell that it needs as a `slide`, or reword it to stand alone."""
+    assert unseen_references(lesson.cells) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "reference", "missing"),
+    [
+        (prose(r"$$ y = x \qquad (3) $$"), "By (3), $f(2) = 2$.", "(3)"),
+        (prose("### On paper"), "As you did on paper.", "did on paper"),
+        (prose("This is its **rank**."), "Rank 8 will do.", "rank"),
+        (code("def twice(x): ..."), "Call `twice(3)`.", "twice"),
+    ],
+)
+def test_a_reference_is_unseen_until_its_source_is_a_slide(source, reference, missing):
+    title, slide = prose("# Title", "slide"), prose(reference, "slide")
+    assert unseen_references([title, source, slide]) == [missing]
+    assert unseen_references([title, source._replace(tags=("slide",)), slide]) == []
 
 
 @pytest.mark.parametrize(("tagged", "shown"), [(0, [0, 2, 4]), (1, [0, 1, 4]), (3, [])])

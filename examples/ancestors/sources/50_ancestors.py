@@ -174,7 +174,7 @@ assert np.allclose(sticky[0], F.sigmoid(s).data) and sticky[2, 3] > 0.75 > 0.25 
 #
 # A sentence of 40 tokens has $2^{40}$ paths, a million million. But what a path can still earn
 # depends only on the state that it is in now. So we can pool all the *beginnings* that reach token
-# $j$ in state $b$. Let $\alpha_j(b)$ be the logarithm of their total mass, the sum of their
+# $j$ in state $b$. Let $\alpha_j(b)$ be the logarithm of their total **mass**, the sum of their
 # $e^{\mathrm{score}}$. Each came from one of two states $a$:
 #
 # $$ \alpha_j(b) = b \, s_j + \log \sum_a e^{\alpha_{j-1}(a) + A_{ab}} \qquad (4) $$
@@ -419,7 +419,7 @@ course.check("chain_weights", ChainWeights)
 # witness which shares none of our derivation. We ask it about 12 tokens, with ordinary scores and
 # with some huge ones. Then we go where it cannot follow.
 
-# %% tags=["slide"]
+# %%
 Chain = course.yours_or_ours("chain_weights")
 
 
@@ -465,8 +465,9 @@ assert np.isclose(ds[0, 1], 0.084) and np.isclose(dA.sum(), 0)
 # says where the span was.
 #
 # A small network turns each clue into a score. Three models differ only in how they make weights of
-# the scores: by a **softmax**, by a **sigmoid** for each token, or by the **chain**, whose $A$
-# starts at zero. All three divide their weights by their sum, and average the values.
+# the scores: by a **softmax**, by a **sigmoid** for each token, or by section 2's paths. That last
+# model is the **chain**, and its $A$ starts at zero. All three divide their weights by their sum,
+# and average the values.
 
 
 # %%
@@ -652,10 +653,10 @@ course.check("attend_compare_aggregate", attend_compare_aggregate)
 # %% [markdown] tags=["slide"]
 # ### True pairs and forgeries
 #
-# From the phrasebook we take the short pairs that name two different people or animals. Two
-# unrelated sentences would be too easy to tell apart, so we forge the English in two small ways. We
-# **replace** one of the two nouns, or we **swap** them. A forgery is still good English, and only
-# the German can give it away.
+# The model must say whether a German sentence translates an English one. From the phrasebook we
+# take the short pairs that name two different people or animals. Two unrelated sentences would be
+# too easy to tell apart, so we forge the English in two small ways. We **replace** one of the two
+# nouns, or we **swap** them. A forgery is still good English, and only the German can give it away.
 #
 # Half of each batch is true, a quarter replaced and a quarter swapped. We keep 300 pairs out of
 # training, and score on those.

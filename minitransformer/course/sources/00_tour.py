@@ -15,7 +15,8 @@
 # **You will learn:** what training a translator looks like; what attention is for; why it replaced
 # reading one word at a time; and how the course works.
 #
-# **Time:** about 20 minutes. Run each cell with Shift+Enter.
+# **Time:** about 20 minutes. Run each cell with Shift+Enter. If a word is new to you,
+# `docs/glossary.md` gives the course's terms in English and Chinese.
 
 # %% tags=["setup"]
 import numpy as np
@@ -53,8 +54,7 @@ for english, german in phrasebook.train[:4]:
 # That is all. Nobody tells it what a verb is.
 
 # %% [markdown]
-# Run the next cell, and watch its attempts at one sentence change. (Jupyter shows progress reports
-# in pink. They are not errors.)
+# Run the next cell, and watch its attempts at one sentence change.
 
 # %% tags=["long"]
 translator = mt.train("phrasebook", steps=300, seed=SEED, out="runs/tour", overwrite=True)
@@ -208,7 +208,7 @@ assert say["average"][1][-1] > say["average"][1][1] / 20
 # model, the **Transformer**, every word is one step from every other, and the words of a training
 # sentence are all worked on at once.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 5. The map of the course
 #
 # This is the model that you have just trained. The top row, the **encoder**, reads the English. The
@@ -218,7 +218,7 @@ assert say["average"][1][-1] > say["average"][1][1] / 20
 # %% tags=["slide"]
 plots.model_diagram(lit="all")
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # The **core track**, in blue, is lessons 1 to 11 and then lesson 15. Take those in order. The
 # orange lessons are **electives**: take any that you like, once you have come as far as its arrow.
 

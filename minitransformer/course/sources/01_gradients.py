@@ -49,7 +49,7 @@ plots.model_diagram(lit=["loss", "backward"])
 #
 # This one number is the **loss**. **Training** means turning the knobs until the loss is small.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # You can see that $w = 2$ and $b = 1$. Pretend that you cannot, because we want a method that still
 # works with 65 million knobs. Start from a guess, $w = 1$ and $b = 1$:
 #
@@ -62,7 +62,7 @@ plots.model_diagram(lit=["loss", "backward"])
 # The loss is 14. Now do what you would do with any unknown machine: nudge one knob a little, leave
 # the other alone, and watch the dial.
 
-# %%
+# %% tags=["slide"]
 km = np.array([1.0, 2.0, 3.0])
 paid = np.array([3.0, 5.0, 7.0])
 
@@ -124,7 +124,7 @@ def fare_gradient(w, b, km, paid):
 # %% tags=["check"]
 course.check("fare_gradient", fare_gradient)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### Downhill
 #
 # The gradient points uphill, so take a small step the other way. Then work out the gradient at the
@@ -133,8 +133,11 @@ course.check("fare_gradient", fare_gradient)
 #
 # $$ w \leftarrow w - 0.02 \, dw \qquad\qquad b \leftarrow b - 0.02 \, db $$
 #
-# The step must be small, since a slope describes only the ground under your feet. The first line
-# below picks your function if it has passed, and ours if not, so an exercise never holds you up.
+# The step must be small, since a slope describes only the ground under your feet.
+
+# %% [markdown]
+# The first line below picks your function if it has passed, and ours if not, so an exercise never
+# holds you up.
 
 # %% tags=["slide"]
 gradient_of_fares = course.yours_or_ours("fare_gradient")
@@ -179,9 +182,9 @@ assert lengths[0] > 100 * lengths[20] and fare_loss(*path[5]) < 0.1
 # %% [markdown] tags=["slide"]
 # ## 2. Measuring a gradient
 #
-# We have found the same slopes in two ways. Calculus is exact, but it is easy to drop a 2. Nudging
-# needs no thought at all. That makes nudging the perfect **test** of the calculus, so let us do it
-# well. A slope measured over a small step $h$ is called a **finite difference**:
+# There are two ways to find a slope. Calculus is exact, but it is easy to drop a 2. Nudging needs
+# no thought at all. That makes nudging the perfect **test** of the calculus, so let us do it well.
+# A slope measured over a small step $h$ is called a **finite difference**:
 #
 # $$
 # \text{one-sided:} \quad \frac{f(x + h) - f(x)}{h} \qquad\qquad
@@ -294,7 +297,8 @@ def measure_jacobian(f, x):
 
 sides = np.array([3.0, 5.0])
 J = measure_jacobian(rectangle, sides)
-plots.heatmap(J.round(6), ["area", "perimeter", "diagonal²"], ["x₀", "x₁"], title="The Jacobian")
+outputs = ["area", "perimeter", "diagonal²"]
+plots.heatmap(J.round(6), outputs, ["x₀", "x₁"], title="The Jacobian for sides of 3 and 5")
 
 # %% tags=["claim"]
 assert np.allclose(J, [[5, 3], [2, 2], [6, 10]])
@@ -331,8 +335,9 @@ course.check("jacobian", jacobian)
 # %% [markdown] tags=["slide"]
 # ## 4. The chain rule, with many paths
 #
-# Our rectangle is a garden, and the loss is its cost: turf at 2 coins a square metre, and fence at
-# 3 coins a metre. The diagonal is free. So $L = 2 y_0 + 3 y_1$, and $dy = (2, 3, 0)$.
+# Our rectangle is a garden of 3 by 5 metres, and the loss is its cost: turf at 2 coins a square
+# metre, and fence at 3 coins a metre. The diagonal is free. So $L = 2 y_0 + 3 y_1$, and
+# $dy = (2, 3, 0)$.
 #
 # What is $dx_0$, the cost of making the first side longer? The side reaches the cost by two paths.
 # Each extra metre needs 5 more square metres of turf, at 2 coins each. It also needs 2 more metres
@@ -379,7 +384,7 @@ assert np.allclose(dy @ J, [16, 12]) and dy @ rectangle(sides) == 78
 # vector times a matrix only a million. The loss is *one* number, so from that end it is vectors all
 # the way.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### Never build the Jacobian
 #
 # Even one Jacobian is too much. An array inside a Transformer may hold a million numbers, and the
@@ -398,18 +403,21 @@ dy = np.random.default_rng(SEED).normal(size=5)
 shortcuts = [dy * 2 * x, dy[::-1], np.cumsum(dy[::-1])[::-1]]
 assert np.allclose([dy @ matrix for matrix in jacobians.values()], shortcuts)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # To find $dx_j$, read down column $j$. That is, ask **where $x_j$ was used**.
 #
 # | step | where $x_j$ was used | so (1) becomes | in code |
 # |---|---|---|---|
 # | square | in $y_j$ only, with slope $2 x_j$ | $dx_j = dy_j \cdot 2 x_j$ | `dy * 2 * x` |
 # | reverse | in $y_{4-j}$ only, with slope 1 | $dx_j = dy_{4-j}$ | `dy[::-1]` |
-# | total | from $y_j$ on, with slope 1 | $dx_j = dy_j + \dots + dy_4$ | see below |
+# | total | from $y_j$ on, with slope 1 | $dx_j = dy_j + \dots + dy_4$ | `dy[::-1].cumsum()[::-1]` |
 #
 # No matrix is left. A piece of code that turns $dy$ into $dx$ is a **backward pass**, and it costs
 # once or twice as much as the step itself, the **forward pass**. The two together are an **op**,
-# short for operation. This is how we write one:
+# short for operation.
+
+# %% [markdown]
+# This is how we write an op:
 
 
 # %%
@@ -484,8 +492,8 @@ assert np.allclose(op.backward(np.array([1.0, 10, 100])), [3, 52, 730, 500])
 # %% [markdown] tags=["slide"]
 # ## 5. Checking a backward pass
 #
-# How did that check know whether you were right? Finite differences need a loss, and an op alone
-# has none. So make one up, as we did for the garden. Choose any $dy$, and let
+# How does a check know whether a backward pass is right? Finite differences need a loss, and an op
+# alone has none. So make one up, as we did for the garden. Choose any $dy$, and let
 #
 # $$ L = \sum_i dy_i \, y_i $$
 #
@@ -518,7 +526,8 @@ class BadSquare(Square):
 
 # %% [markdown] tags=["predict", "slide"]
 # One broken op forgets to reverse $dy$, and another forgets to use $dy$ at all. The simplest loss
-# to make up is `y.sum()`, for which $dy$ is all ones.
+# to make up is `y.sum()`, for which $dy$ is all ones. We print the largest gap between the derived
+# gradient and the measured one, for these two ops and for a right one.
 #
 # **Predict, then run.** How many of the two does the check catch with a $dy$ of all ones? And with
 # a random $dy$?
@@ -542,10 +551,11 @@ for op_class in [BadReverse, BadSquare]:
 #
 # Tidy numbers hide mistakes. **Test with random values, and with sizes that all differ.**
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # The library's `mt.gradcheck` is the same idea with those precautions built in. If there is a gap,
-# it raises an error that says where the gap is, and what probably caused it. This op has forgotten
-# the 2. We catch the error, to draw the two Jacobians as well.
+# it raises an error that says where the gap is, and what probably caused it. We try it on an op for
+# $x^2$ whose backward pass has forgotten the 2. We catch the error, to draw the two Jacobians as
+# well.
 
 
 # %% tags=["slide"]
@@ -636,5 +646,5 @@ course.check("shares", Shares)
 # `minitransformer/ops/arithmetic.py` has ten short ones. `docs/gradcheck.md` describes the checker,
 # and `docs/derivations/README.md` restates rule (1).
 #
-# **Next:** we called two backward passes by hand, in the right order. A Transformer has hundreds.
-# In lesson 2 you write the program that calls them for you.
+# **Next:** backward passes must be called in the right order, and a Transformer has hundreds. In
+# lesson 2 you write the program that calls them for you.

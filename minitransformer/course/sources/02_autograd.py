@@ -38,7 +38,7 @@ course.keep_work_in("my_work")  # exercises that pass are saved here; use one fo
 # %% tags=["slide"]
 plots.model_diagram(lit=["backward"])
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 1. Numbers that remember
 #
 # From lesson 1: $dx$ is the slope of the loss with respect to $x$. An **op** has a forward pass,
@@ -68,7 +68,7 @@ class Multiply(mt.Op):
         return dy * self.b, dy * self.a
 
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # When Python works out `2 * 3`, it keeps the 6 and forgets where that came from. So we wrap each
 # number in a `Value`, which also keeps the op that made it, and the op's inputs, its **parents**.
 # Python turns `a + b` into `a.__add__(b)`, and that is our chance to take notes.
@@ -118,10 +118,12 @@ e = c + a
 L = e * c
 draw(a=a, b=b, c=c, e=e, L=L)
 
-# %% [markdown]
-# We wrote three lines of ordinary arithmetic, and they left this behind: a **computation graph**.
-# The orange boxes are its **leaves**. In a model, the parameters are leaves.
-#
+# %% [markdown] tags=["slide"]
+# Three lines of ordinary arithmetic, $c = a \cdot b$, $e = c + a$ and $L = e \cdot c$, have left
+# this behind: a **computation graph**. The orange boxes are its **leaves**. In a model, the
+# parameters are leaves.
+
+# %% [markdown] tags=["slide"]
 # ### On paper
 #
 # Walk back from $L$. Each op hands a **share** of the gradient to each of its parents, and a value
@@ -144,7 +146,8 @@ assert [value.data for value in (c, e, L)] == [6, 8, 48]
 # ## 2. The obvious way back
 #
 # This looks like a job for recursion. Keep a running total of each value's gradient. Add each share
-# to its parent's total, and then carry on from that parent.
+# to its parent's total, and then carry on from that parent. In the code, `value.shares(dy)` runs
+# the op's backward pass, and pairs each parent with its share.
 
 
 # %% tags=["slide"]
@@ -198,7 +201,7 @@ assert found[h] == 2
 # No smaller graph shows this. A leaf may be used twice without harm, as it hands nothing on. It
 # takes one op to make a value, and a second op to use that value twice.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### A repair that is right, and useless
 #
 # The trouble came from handing on the *total*. So hand on only the share that has just arrived.
@@ -220,10 +223,10 @@ def doubled(x, times):
 
 
 # %% [markdown] tags=["predict", "slide"]
-# The function `doubled` makes a chain of additions, each of which uses the one before it twice.
+# We will try that repair on a chain of additions, each of which uses the one before it twice.
 #
-# **Predict, then run.** A chain of 14 additions has 14 ops. How many backward passes will
-# `follow_every_path` run: about 14, about 200, or about 16,000?
+# **Predict, then run.** A chain of 14 additions has 14 ops. How many backward passes will it take:
+# about 14, about 200, or about 16,000?
 
 # %% tags=["slide"]
 depths, calls = list(range(1, 15)), []
@@ -327,10 +330,13 @@ def backward_walk(order, dy):
 # %% tags=["check"]
 course.check("backward_walk", backward_walk)
 
+# %% [markdown] tags=["slide"]
+# Put the values in topological order. Then walk that order backward, and give each value one turn
+# to hand on its shares. Those two steps are a whole autograd engine. Here it is on the graphs that
+# beat the other two programs, and on the one that you did on paper.
+
 # %% [markdown]
-# Put the two together, and you have an autograd engine. (As always, ours stands in for any part of
-# yours that has not passed yet.) Here it is on the graphs that beat the other two programs, and on
-# the one that you did on paper.
+# As always, ours stands in for any part of yours that has not passed yet.
 
 # %% tags=["slide"]
 sort = course.yours_or_ours("parents_first")
@@ -374,8 +380,9 @@ assert [gradients_of(L)[value] for value in (a, b, c, e)] == [48, 28, 14, 6]
 # \begin{bmatrix} 10 & 20 & 30 \\ 10 & 20 & 30 \end{bmatrix}
 # $$
 #
-# Our `Add` would hand that row of 3 numbers a gradient of 6 numbers, which cannot be right. Ask the
-# usual question: where was the 10 used? In both rows. It has two shares, and shares add up.
+# A sum that just passed $dy$ on would hand that row of 3 numbers a gradient of 6 numbers, which
+# cannot be right. Ask the usual question: where was the 10 used? In both rows. It has two shares,
+# and shares add up.
 #
 # **A copy going forward is a sum going backward.**
 
@@ -493,6 +500,17 @@ assert (found[w], found[b]) == (-28, -12)
 #
 # From here on we use the library's engine. It is yours, with more ops and a few comforts.
 #
+# A **tensor** is just an array that remembers. Make one with `mt.Tensor(3, requires_grad=True)`.
+# After `loss.backward()`, the gradient of a tensor `w` is in `w.grad`. Plain arrays, and tensors
+# without `requires_grad`, are constants. No gradient is worked out for them, and they are left out
+# of the graph.
+#
+# As an example, we will draw the graph of lesson 1's taxi fare, whose loss is the sum of the
+# squared errors $w \cdot \text{km} + b - \text{paid}$.
+
+# %% [markdown]
+# To read the code, match your names with those of the library.
+#
 # | yours | the library's |
 # |---|---|
 # | `Value(3)` | `mt.Tensor(3, requires_grad=True)` |
@@ -501,9 +519,6 @@ assert (found[w], found[b]) == (-28, -12)
 # | `walk(sort(y), dy)`, for an array `y` | `y.backward(dy)` |
 # | `value.data` | `tensor.data`, or `tensor.item()` for one number |
 # | `Copy` | built into `+`, `-`, `*` and `/` |
-#
-# A **tensor** is just an array that remembers. Plain arrays, and tensors without `requires_grad`,
-# are constants. No gradient is worked out for them, and they are left out of the graph.
 
 # %% tags=["slide"]
 w = mt.Tensor(1.0, requires_grad=True)

@@ -36,7 +36,7 @@ course.keep_work_in("my_work")  # exercises that pass are saved here; use one fo
 # %% tags=["slide"]
 plots.model_diagram(lit=["feed_forward", "output", "loss", "optimizer"])
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 1. The task
 #
 # Words must wait until lesson 4, so we take a choice that we can see. Each example is a point with
@@ -285,7 +285,7 @@ assert 88 < np.log(np.finfo(np.float32).max) < 89
 # `inf / inf` is `nan`, "not a number". The last row rounds to `0 / 0`, which is `nan` too. Anything
 # that touches a `nan` becomes one, so a single such row can ruin a whole model.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Since we may shift a row as we like, **subtract its largest score** first. Then the largest
 # exponential is exactly 1. Nothing overflows, and the total cannot be 0.
 
@@ -480,16 +480,18 @@ op = MyCrossEntropy()
 assert abs(op.forward(np.array([[2.0, 1, 0]]), targets=np.array([1])) - 1.41) < 0.005
 assert np.allclose(op.backward(1.0), [[0.67, -0.76, 0.09]], atol=0.005)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 6. Training
 #
 # Now put your ops together. The first layer makes 32 **hidden** numbers from a point, ReLU bends
-# them, and the second layer makes 3 logits. This is a **neural network**. `mt.apply` runs an op on
-# tensors, and records it in the graph, as `record` did in lesson 2.
+# them, and the second layer makes 3 logits. This is a **neural network**.
 #
 # The weights start out random. If the hidden units were all alike, they would all get the same
 # gradient, and stay alike for ever. Dividing by the square root of the number of inputs keeps a sum
 # of many random terms near 1 in size.
+
+# %% [markdown]
+# `mt.apply` runs an op on tensors, and records it in the graph, as `record` did in lesson 2.
 
 # %% tags=["slide"]
 Linear = course.yours_or_ours("linear")
@@ -616,8 +618,9 @@ assert np.allclose(network(straight, points, False).data, points @ (W2 @ W1).T +
 # %% [markdown] tags=["slide"]
 # ### How large a step?
 #
-# The learning rate is the setting that you will most often get wrong. Here is ours, beside one that
-# is far smaller and one that is far larger. Each point is the mean of 25 steps.
+# The size of the step, the **learning rate** `lr`, is the setting that you will most often get
+# wrong. Here is ours, beside one that is far smaller and one that is far larger. Each point is the
+# mean of 25 steps.
 
 # %% tags=["slide"]
 runs = {"lr = 0.005": train(new_parameters(), 0.005), "lr = 0.5": losses}

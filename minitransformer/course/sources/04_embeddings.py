@@ -36,7 +36,7 @@ course.keep_work_in("my_work")  # exercises that pass are saved here; use one fo
 # %% tags=["slide"]
 plots.model_diagram(lit=["tokens", "embedding", "positions"])
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 1. From text to vectors
 #
 # First we cut the text into pieces, called **tokens**. Today a token is a word; lesson 10 cuts rare
@@ -61,7 +61,7 @@ print(ids)
 #
 # for each column $c$. In words: **row $n$ of the output is a copy of row $w_n$ of the table.**
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # NumPy does this when you index one array with another. Here are three words of width 2, and a text
 # that uses word 2, word 0 and word 2 again.
 
@@ -83,7 +83,7 @@ plots.heatmaps(
 # %% tags=["claim"]
 assert np.array_equal(one_hot @ table, table[ids])
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # The last two pictures are the same. Multiplying by a row of zeros with a single 1, a **one-hot**
 # row, picks out one row of the table. So an embedding is a linear layer in disguise. We index
 # because it is cheaper: with the paper's 37,000 tokens, the product would spend all but one part in
@@ -178,13 +178,13 @@ class MyEmbedding(mt.Op):
 # %% tags=["check"]
 course.check("embedding", MyEmbedding)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 3. Where meaning comes from
 #
 # The table starts out random. To see what training makes of it, we give it a job: read one word,
 # and guess the next. All that it will ever see is a few sentences like these.
 
-# %%
+# %% tags=["slide"]
 animals, foods = ["dog", "cat", "horse"], ["bread", "rice", "soup"]
 text = [f"the {a} {verb} the {f}" for a in animals for verb in ["eats", "smells"] for f in foods]
 text += [f"the {f} {verb}" for f in foods for verb in ["cools", "burns"]]
@@ -356,8 +356,9 @@ assert np.isclose(wavelengths[0], 2 * np.pi)
 assert 0.96 < wavelengths[-1] / (10000 * 2 * np.pi) < 1
 assert np.allclose(wavelengths[1:] / wavelengths[:-1], 1.037, atol=0.001)
 
-# %% [markdown]
-# The wavelengths run from $2\pi$ to just under $10000 \cdot 2\pi$. The line is straight on this log
+# %% [markdown] tags=["slide"]
+# A hand's **wavelength** is the number of positions that it needs for one full turn. The
+# wavelengths run from $2\pi$ to just under $10000 \cdot 2\pi$. The line is straight on this log
 # scale, because each is the same 3.7% longer than the last. Whether two words are 3 or 3,000 places
 # apart, some hand suits that distance.
 #
@@ -458,7 +459,7 @@ assert np.allclose(matrices["M for sinusoids"][:2, :2], [[0.54, -0.84], [0.84, 0
 # %% [markdown] tags=["answer"]
 # For random rows the error is as large as the entries: $M$ has found nothing. For the sinusoids it
 # is zero. And that $M$ has a pattern: one 2 × 2 square for each hand, and zeros elsewhere. The
-# first is made of $0.54$ and $0.84$, which you met on paper as $\cos 1$ and $\sin 1$.
+# first is made of $0.54$ and $0.84$, which are $\cos 1$ and $\sin 1$.
 
 # %% [markdown] tags=["slide"]
 # Think of the clock. Whatever the time is, "five minutes later" turns each hand by a fixed angle.
@@ -578,12 +579,11 @@ course.check("learned_clock", LearnedClock)
 # - Moving $m$ places on is the same rotation at every position.
 #
 # **In the paper:** sections 3.4 and 3.5 of
-# [Attention Is All You Need](https://arxiv.org/abs/1706.03762), and row (E) of table 3 for the
-# learned table. It writes $d_\text{model}$ for our $D$, and $pos$ for our $t$.
+# [Attention Is All You Need](https://arxiv.org/abs/1706.03762), and row (E) of table 3 for
+# positions that are learned instead. It writes $d_\text{model}$ for our $D$, and $pos$ for our $t$.
 #
 # **In the library:** `minitransformer/ops/embedding.py` and `minitransformer/ops/positions.py` are
-# the ops that you have just written. `docs/derivations/embedding.md` and
-# `docs/derivations/positions.md` derive them.
+# today's ops. `docs/derivations/embedding.md` and `docs/derivations/positions.md` derive them.
 #
 # **Next:** each vector now says what its word is and where it stands, but knows nothing of the
 # words around it. In lesson 5 they start to look at each other.

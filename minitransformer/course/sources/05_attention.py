@@ -50,7 +50,7 @@ plots.model_diagram(lit=["self_attention", "masked_attention", "cross_attention"
 # 2. Softmax turns the scores into **weights**, which are positive and add up to 1.
 # 3. The answer is the **weighted average** of all the values.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### On paper
 #
 # Here is the query of *it*, and the keys and values of three other words. We made the numbers up.
@@ -62,7 +62,8 @@ plots.model_diagram(lit=["self_attention", "masked_attention", "cross_attention"
 # | dog | (1, 1, 0, 0) | (1, 0) |
 # | left | (0, 0, 0, 1) | (0, 0) |
 # | kitchen | (0, 0, 1, 0) | (0, 1) |
-#
+
+# %% [markdown] tags=["slide"]
 # The query is $(2, 2, 0, 0)$: "I am looking for something alive that can be tired."
 #
 # 1. Its dot products with the keys are $4, 0, 0$. We divide them by the square root of the keys'
@@ -466,7 +467,7 @@ assert right[-1] < 0.001 and np.array_equal(after["W_v"][1:], before["W_v"][1:])
 maps = {}
 for when, W in times.items():
     _, maps[when] = lookup(x[0] @ W["W_q"].T, x[0] @ W["W_k"].T, x[0] @ W["W_v"].T)
-plots.heatmaps(maps, text[0], text[0], shared_scale=True)
+plots.heatmaps(maps, text[0], text[0], title="Who looks at whom", shared_scale=True)
 
 # %% tags=["claim"]
 assert np.abs(maps["before"] - 0.25).max() < 0.05
@@ -628,8 +629,8 @@ course.check("distance_attention", DistanceAttention)
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762). It writes $Q$, $K$ and $V$ for our
 # $q$, $k$ and $v$, and $d_k$ for our $K$. The projections are in its section 3.2.2.
 #
-# **In the library:** `minitransformer/ops/attention.py` is the op that you have just written, and
-# `docs/derivations/attention.md` derives it with the mask.
+# **In the library:** `minitransformer/ops/attention.py` is today's op, and
+# `docs/derivations/attention.md` derives it with lesson 6's mask.
 #
 # **Next:** a word can ask only one question so far, and it can see every other word, even those
-# that it is meant to predict. Lesson 6 mends both.
+# that it is meant to predict. Lesson 6 fixes both.

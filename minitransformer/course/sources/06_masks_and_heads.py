@@ -28,7 +28,7 @@ PAD, START, END = 0, 1, 2  # the ids of the three tokens that are not text
 np.set_printoptions(precision=3, suppress=True)
 course.keep_work_in("my_work")  # exercises that pass are saved here; use one folder for all lessons
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # The upper row, the **encoder**, reads the **source** sentence. The lower one, the **decoder**,
 # writes the **target** sentence. Today you finish the three attention boxes.
 
@@ -39,7 +39,8 @@ plots.model_diagram(lit=["tokens", "self_attention", "masked_attention", "cross_
 # ## 1. One sentence, many questions
 #
 # The decoder is a classifier whose classes are the tokens. It is always asked the same thing: given
-# the source, and the translation so far, **what comes next?** So one target holds four questions.
+# the source sentence, and the translation so far, **what comes next?** So one target sentence holds
+# four questions.
 #
 # | position | so far | next |
 # |---|---|---|
@@ -50,15 +51,16 @@ plots.model_diagram(lit=["tokens", "self_attention", "masked_attention", "cross_
 #
 # `START` gives the first question something to read, and `END` lets the model say that it is done.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Suppose that the model answers *die* at position 0. When it translates, it has to live with that.
 # But in training we mark the answer wrong, and show it the true *der* in the next question anyway,
 # as a teacher would who corrects you after every word. This is called **teacher forcing**.
 #
 # It has a happy result: no question waits for the answer to another, so **all of them can be asked
-# at once**. Read the bold words downward, and you have the decoder's input. Read the last column
-# downward, and you have the wanted output. They are the same sentence, shifted by one place.
-#
+# at once**. Read the table's bold words downward, and you have the decoder's input. Read the last
+# column downward, and you have the wanted output. They are the same sentence, shifted by one place.
+
+# %% [markdown]
 # ### On paper
 #
 # Here is a batch of two targets. The shorter is filled up with `PAD`.
@@ -145,8 +147,9 @@ assert np.array_equal(inputs[:, 1:], wanted[:, :-1]) and counted.sum(axis=1).tol
 # %% [markdown] tags=["predict", "slide"]
 # ## 3. Hiding the padding
 #
-# The second thing to hide is `PAD`. How much of it a sentence gets depends on its neighbours in the
-# batch, and those must not change its translation.
+# The second thing to hide is `PAD`, the token that fills up the short sentences of a batch. How
+# much of it a sentence gets depends on its neighbours in the batch, and those must not change its
+# translation.
 #
 # In self-attention a `PAD` is both a query and a key, so it has a row and a column in the map. We
 # will run a sentence of three words alone, and then with two `PAD`s after it.
@@ -225,7 +228,7 @@ def make_masks(source, T):
 # %% tags=["check"]
 course.check("make_masks", make_masks)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Here is where each mask goes. The source is *he sleeps*, padded to five tokens, and the target
 # has four positions, which are numbered.
 
@@ -305,7 +308,7 @@ assert 0.45 < np.mean(one_losses[-20:]) < 0.55 and np.mean(two_losses[-20:]) < 0
 # One head sticks near 0.5. It can fetch one of the two things, or a blend of both, and either way
 # half of what was wanted is lost. Two heads, with not one weight more, bring the loss close to 0.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Here is where the two heads look, averaged over the batch. One has learned to look one place
 # back, and the other two. Nobody told them how to share the work.
 
@@ -335,7 +338,7 @@ assert sorted(steps_back.tolist()) == [[1] * 4, [2] * 4]
 # So $(T, HK)$ becomes $(H, T, K)$. Your attention op repeats itself over any axes in front, and
 # will take the heads for just another batch.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### On paper
 #
 # Take $T = 4$ tokens, $H = 2$ and $K = 2$. So that we can follow each entry, its tens digit is its
@@ -365,14 +368,15 @@ plots.heatmaps(
 # %% tags=["claim"]
 assert (reshaped[:, :, 0] // 10).tolist() == [[1, 1, 2, 2], [3, 3, 4, 4]]
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Each head should get *part of every token*. The reshape gave head 0 *all of the first two tokens*,
 # chopped up to look like four.
 #
 # `reshape` never changes the order of the numbers. It reads them off row by row, and only changes
 # where the lines break. So it can cut one axis in two, or join two that are neighbours. To make one
 # axis *pass* another you need `swapaxes`, and here $H$ has to get past $T$.
-#
+
+# %% [markdown]
 # ### Exercise 3 (core): split, and merge
 #
 # Write (1) as an op. For the backward pass, note that each entry of $x$ is copied to exactly one
@@ -581,7 +585,7 @@ course.check("share_keys", ShareKeys)
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762). The shift is the "shifted right" of
 # its figure 1. It writes $h$ for our $H$, and leaves the biases out of its formulas.
 #
-# **In the library:** `minitransformer/nn/attention.py` is the module that you have written, and
+# **In the library:** `minitransformer/nn/attention.py` is today's module, and
 # `docs/derivations/multi-head.md` does its backward pass by hand. The masks are in
 # `minitransformer/models/masks.py`, and the shift is in
 # `minitransformer/models/encoder_decoder.py`.

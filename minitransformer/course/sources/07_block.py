@@ -27,7 +27,7 @@ SEED = 0
 np.set_printoptions(precision=3, suppress=True)
 course.keep_work_in("my_work")  # exercises that pass are saved here; use one folder for all lessons
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # A **sublayer** is an attention or a feed-forward network. With the "add & norm" that follows it,
 # it makes a **block**, and that is all that *block* means in this course. In lesson 8, two or three
 # blocks make a layer of the encoder or the decoder. Today you write the coloured boxes.
@@ -167,14 +167,15 @@ for what, place in [("gradients", 0), ("vectors", -1)]:
 # \end{aligned}
 # $$
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # The tiny $\epsilon$ saves a constant row from a division by 0. The **gain** $g$ and the **bias**
 # $b$ are parameters, which start as ones and zeros. They let training choose another size and
 # centre for each column, the same for all words.
 #
 # Each row is normalised alone. So a word is not affected by the padding, by the future, or by the
 # other sentences of its batch, and no mask is needed.
-#
+
+# %% [markdown]
 # ### On paper
 #
 # Take $x = (1, 1, 5, 5)$ and $\epsilon = 0$. The mean is 3, so $c = (-2, -2, 2, 2)$. Then
@@ -192,7 +193,7 @@ plots.heatmaps({"in": rows, "out": x_hat}, ["x", "x + 10", "3x", "x, nudged"], s
 # %% tags=["claim"]
 assert np.allclose(x_hat[:3], [-1, -1, 1, 1]) and (np.abs(x_hat[3] - x_hat[0]) > 0.01).all()
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Layer norm is blind to a shift and to a stretch. And one nudged input has moved **all four**
 # outputs, because it moved the mean and the variance. That is what makes the backward pass hard.
 
@@ -276,7 +277,7 @@ def back_through_norm(c, r, dx_hat):
 # %% tags=["check"]
 course.check("back_through_norm", back_through_norm)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### Tidying up
 #
 # That is a correct backward pass, but a little algebra shows what it means. Put (7) into (8). Of
@@ -464,7 +465,8 @@ def measure_with(norm, depth=24):
 normed = {f"{norm}-norm": measure_with(norm) for norm in ["post", "pre"]}
 curves = {name: sizes["gradients"] for name, sizes in normed.items()}
 curves["no norm"] = stacks["x + f(x)"]["gradients"]
-plots.lines(curves, "level (the gradient travels from right to left)", "its size", log_y=True)
+title = "The gradient in the stack of 24"
+plots.lines(curves, "level (it travels from right to left)", "its size", title, log_y=True)
 
 # %% tags=["claim"]
 assert all(0.5 < sizes["gradients"][0] < 2 for sizes in normed.values())

@@ -127,7 +127,7 @@ course.check("encoder_layer", MyEncoderLayer)
 # The second move is **cross-attention**. It is the same attention as ever, with the memory for its
 # context. It is the only bridge from one language to the other.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### On paper
 #
 # The memory has $S = 3$ rows, and we have made up a key and a value for each. Read a value's two
@@ -138,7 +138,8 @@ course.check("encoder_layer", MyEncoderLayer)
 # | the | (0, 0, 1, 0) | (0, 0) |
 # | dog | (1, 0, 0, 0) | (1, 0) |
 # | sleeps | (0, 1, 0, 0) | (0, 1) |
-#
+
+# %% [markdown] tags=["slide"]
 # The decoder has $T = 2$ positions. The one that holds *der* knows that a noun comes next, and asks
 # $(6, 0, 0, 0)$: "where is the noun?"
 #
@@ -217,12 +218,12 @@ class MyDecoderLayer(nn.Module):
 # %% tags=["check"]
 course.check("decoder_layer", MyDecoderLayer)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 3. Who can hear whom?
 #
 # Here is a tiny language to try the layers on. Both languages share one list of tokens. It begins
-# with the three that are not words: padding, the start and the end. The German words are *der*
-# (the), *Hund* (dog), *Katze* (cat) and *schläft* (sleeps).
+# with the three that are not words: `<pad>` for padding, `<s>` for the start and `</s>` for the
+# end. The German words are *der* (the), *Hund* (dog), *Katze* (cat) and *schläft* (sleeps).
 
 # %%
 tokens = ["<pad>", "<s>", "</s>", "the", "dog", "cat", "sleeps", "der", "Hund", "Katze", "schläft"]
@@ -511,9 +512,10 @@ assert abs(parameter_count(mt.Config()) / 1e6 - sum(millions.values())) < 0.1
 # ## 6. A gradient check of the whole
 #
 # Every op has passed a check of its own. Is the gradient of the whole model right too? Lesson 1's
-# method nudges one number at a time, which for 63 million numbers would take 126 million forward
-# passes. So nudge them **all at once**, along a random direction $u$. Call all the weights together
-# $\theta$, and the nudge's size $\epsilon$. If the gradient $d\theta$ is right, then
+# method nudges one number at a time, which for the 63 million of the paper's model would take 126
+# million forward passes. So nudge them **all at once**, along a random direction $u$. Call all the
+# weights together $\theta$, and the nudge's size $\epsilon$. If the gradient $d\theta$ is right,
+# then
 #
 # $$
 # \frac{L(\theta + \epsilon u) - L(\theta - \epsilon u)}{2 \epsilon}

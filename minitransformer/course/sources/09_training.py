@@ -34,12 +34,13 @@ course.keep_work_in("my_work")  # exercises that pass are saved here; use one fo
 # %% tags=["slide"]
 plots.model_diagram(lit=["loss", "backward", "optimizer", "search"])
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 1. A task that we can mark
 #
 # Reversal is translation in miniature. The output has an order of its own, and the model must find
 # out when to stop. But it takes seconds to learn, there is just one right answer, and we can make
-# as many examples as we like. Our words have 4 to 7 letters, from *a* to *j*.
+# as many examples as we like. Our words have 4 to 7 letters, from *a* to *j*. With `_` for padding,
+# `<` for the start and `>` for the end, that makes 13 tokens.
 
 # %%
 PAD, START, END = 0, 1, 2
@@ -109,8 +110,9 @@ assert typical["the table"] > 10 * max(typical["cross: keys"], typical["cross: q
 # %% [markdown] tags=["slide"]
 # ## 2. Adam
 #
-# Gradients differ in size, so give every weight its own yardstick. Keep two running averages for
-# each entry: $m_1$ of its gradient $g$, and $m_2$ of that gradient's square.
+# Some weights get far larger gradients than others, so give every weight its own yardstick. Keep
+# two running averages for each entry: $m_1$ of its gradient $g$, and $m_2$ of that gradient's
+# square.
 #
 # $$
 # m_1 \leftarrow \beta_1 m_1 + (1 - \beta_1) \, g \qquad
@@ -249,9 +251,9 @@ assert (paths["SGD"][1][1:] * paths["SGD"][1][:-1] < 0).all()
 # %% [markdown] tags=["slide"]
 # ## 3. Warm-up
 #
-# You found that Adam's first step is $\eta$, whether the gradient is 10 or 0.001. With one batch to
-# go on, it cannot tell a steady slope from noise. So **every weight of the model takes a full step
-# at once**, some of them on no evidence.
+# By (2) and (3), Adam's first step is $\eta$, whether the gradient is 10 or 0.001. With one batch
+# to go on, it cannot tell a steady slope from noise. So **every weight of the model takes a full
+# step at once**, some of them on no evidence.
 #
 # The remedy is to start gently. The paper's rate rises in a straight line until step
 # $t_{\mathrm{warm}}$, while the averages fill. Then it falls like $1 / \sqrt t$, since fine work
@@ -370,7 +372,7 @@ def smoothed_loss(logits, targets, smoothing):
 # %% tags=["check"]
 course.check("smoothed_loss", smoothed_loss)
 
-# %% [markdown] tags=["predict"]
+# %% [markdown] tags=["predict", "slide"]
 # Take our 13 tokens. Give twelve of them the logit 0, and let the right one lead by more and more.
 #
 # **Predict, then run.** Without smoothing the loss falls toward 0. What does it do with smoothing?
@@ -396,7 +398,7 @@ assert round(loss, 2) == 0.63 and np.allclose(dz, [0.075, 0.175, -0.325, 0.075])
 
 # %% [markdown] tags=["answer"]
 # It falls until the lead is 4.8, where $p$ is the wanted distribution, and then it *rises*. A model
-# that is too sure is pulled back, as you found on paper.
+# that is too sure is pulled back.
 #
 # The bottom is at 0.54, and no model can get below it. Remember that when you read a loss curve:
 # here **0.54 is perfect**. Losses with different smoothing cannot be compared.
@@ -445,7 +447,7 @@ def with_warmup(step):
     return rate(step, 50, 0.01)
 
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Our model is tiny and our run is short, so we warm up for only 50 steps, to a peak of 0.01. A
 # model that guessed evenly among the 13 tokens would have a loss of $\ln 13 = 2.56$. Ours starts
 # above that, since its random weights have opinions. Each step has a new batch, so expect bumps.
@@ -605,7 +607,7 @@ assert longer_share < 0.2
 # train it, with the same first weights, the same batches and the same rates.
 #
 # **Predict, then run.** Will its loss end far above the honest model's, or as near to perfect? What
-# share of the new words will it reverse?
+# share of new words, which it never trained on, will it reverse?
 
 
 # %% tags=["long", "slide"]
@@ -656,9 +658,10 @@ assert max(range(-5, 6), key=maps["without"].trace) == 1  # the heaviest diagona
 # Its loss is as near to perfect, and given the target it gets almost every token right, even on new
 # words. On its own it reverses next to none.
 #
-# The map shows why. In teacher forcing, the token that a position must say is the *input* of the
-# next position. With no mask, the decoder learns to look one place to the right and copy: that is
-# the stripe just above the diagonal. When it has to write alone, there is nothing to its right.
+# The map of the decoder's self-attention shows why. In teacher forcing, the token that a position
+# must say is the *input* of the next position. With no mask, the decoder learns to look one place
+# to the right and copy: that is the stripe just above the diagonal. When it has to write alone,
+# there is nothing to its right.
 #
 # A model learns the easiest way to lower its loss, whether or not that is what you meant. Held-out
 # words did not expose this one, because they leak in the same way. **Test a model in the way that

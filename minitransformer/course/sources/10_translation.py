@@ -41,14 +41,15 @@ course.keep_work_in("my_work")  # exercises that pass are saved here; use one fo
 # %% tags=["slide"]
 plots.model_diagram(lit=["tokens"])
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 1. The examples
 #
 # A **corpus** is a list of sentences, each with its translation. Ours is `phrasebook`, and it is
 # **synthetic**: a small program makes the sentences from a few dozen words and some real rules of
 # German. That is why a laptop can learn it while you watch. It is also why a score on it says
 # nothing about real text.
-#
+
+# %% [markdown]
 # The first line below is the switch for the whole lesson. Leave it for now, as the text describes
 # what happens on `phrasebook`. Section 6 comes back to it.
 #
@@ -75,7 +76,7 @@ for source, target in corpus.train[:4]:
 assert corpus.synthetic
 assert not dict(corpus.train).keys() & dict(corpus.valid).keys()
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # The **validation** pairs are never trained on. A model could learn the training pairs by heart,
 # so only these can tell us whether it has learned the rules. The translation that a corpus gives
 # for a sentence is called its **reference**.
@@ -336,12 +337,13 @@ assert padding["at random"] > 0.25 and padding["by length"] < 0.02
 # and then only long ones. So the library's batches, which are made like yours, are shuffled before
 # each pass through the corpus. Such a pass is called an **epoch**.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 4. Your translator
 #
 # Each exercise that passed its check has gone into your work folder. Fifteen of them are classes
-# that can stand in for the library's: the ops and layers of lessons 3 to 8, and Adam. The next cell
-# loads those files, checks each once more, and tells you whose code is about to run.
+# that can stand in for the library's: the ops and layers of lessons 3 to 8, and Adam.
+# `parts = course.your_parts()` loads those files, checks each once more, and tells you whose code
+# is about to run.
 
 # %% [markdown]
 # If it says *ours* for a part that you have written, see that `keep_work_in` at the top names the
@@ -369,8 +371,7 @@ plots.model_diagram(lit="all")
 
 # %% [markdown]
 # Run the cell, and watch it. Every 50 steps it translates the same validation sentence, which it is
-# never trained on. (Jupyter may show the progress on a red
-# background. That is not an error.)
+# never trained on.
 
 # %% tags=["long"]
 steps = 400 if corpus.synthetic else None  # for real text, the library chooses
@@ -401,7 +402,7 @@ assert [row["step"] for row in translator.log if "samples" in row] == list(range
 assert translator.log[-1]["valid_accuracy"] > 0.98
 assert translator.log[-1]["loss"] > 0.9 > 0.3 > translator.log[-1]["valid_loss"]
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # After its warm-up, the learning rate falls in a straight line to 0, which suits a short run. The
 # gradient norm is the length of all the gradients together.
 #
@@ -412,7 +413,7 @@ assert translator.log[-1]["loss"] > 0.9 > 0.3 > translator.log[-1]["valid_loss"]
 # as the model must build on its own output. So here is the real test. `beam=1` asks for greedy
 # decoding, as in lesson 9, and a sentence counts only if every letter is right.
 
-# %% tags=["long"]
+# %% tags=["long", "slide"]
 sources, references = zip(*corpus.valid, strict=True)
 with parts:
     translations = translator.translate(sources, beam=1)
@@ -422,6 +423,8 @@ for source, translation in zip(sources[:4], translations, strict=False):
     show("", translation)
 exact = np.mean([ours == right for ours, right in zip(translations, references, strict=True)])
 print(f"\nExactly right: {exact:.1%} of {len(sources):,} sentences that it has never seen.")
+
+# %% tags=["long"]
 print("Your parts that ran:", ", ".join(sorted(part.__name__ for part in parts.used)) or "none")
 
 # %% tags=["claim", "long"]
@@ -439,7 +442,8 @@ assert parts.yours.keys() - parts.used <= {mt.ops.Softmax, mt.ops.Dropout}
 # %% [markdown]
 # (Two parts may be missing from the list of those that ran. Your attention has a softmax of its own
 # inside it. And dropout is off for this corpus, whose 20,000 clean examples do not need it.)
-#
+
+# %% [markdown] tags=["slide"]
 # ### Has it learned the rules?
 #
 # A score does not say *what* was learned. For that, do as a linguist would: change one word, and

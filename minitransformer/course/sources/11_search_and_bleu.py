@@ -219,14 +219,15 @@ def best_finished(finished, alpha):
 # %% tags=["check"]
 course.check("best_finished", best_finished)
 
-# %% [markdown]
-# Now for a real model. We encode the source once. Then each call runs the decoder on all the
-# hypotheses as one batch, and keeps only its last position. Follow the orange path through the
-# tree: did it have the best total at every step, so that greedy decoding would have found it too?
+# %% [markdown] tags=["slide"]
+# Now for a real model: lesson 10's, after only 150 steps on `phrasebook`. We encode the source
+# once. Then each call runs the decoder on all the hypotheses as one batch, and keeps only its last
+# position. Follow the orange path through the tree: did it have the best total at every step, so
+# that greedy decoding would have found it too?
 #
 # The model is half trained, so its winner may be wrong. The right answer is *Die Katze hilft dem
-# Hund.* Is that in the tree? German has several words for *the*, so a sentence can have the right
-# gloss and still the wrong article.
+# Hund.* Is that in the tree? German has several words for *the*, so a sentence can be right word
+# for word, and still have the wrong article.
 
 # %% tags=["long", "slide"]
 choose = course.yours_or_ours("best_finished")
@@ -325,9 +326,9 @@ assert np.allclose(at_once, one_by_one)
 assert translator.translate(sources[:20]) == translator.translate(sources[:20], cache=False)
 
 # %% [markdown] tags=["predict"]
-# The numbers are the same: the cache is no approximation. What does it save? We time the attention
-# for **one** new token, at position $T$. Your function does it from the cache. Without a cache, the
-# library's attention does all $T$ positions again, and we keep the last.
+# The cache is no approximation: it gives the same numbers. What does it save? We time the attention
+# for **one** new token, at position $T$. One way works from the cache. Without a cache, attention
+# does all $T$ positions again, and we keep the last.
 #
 # **Predict, then run.** How many scores does each way compute? So when $T$ doubles, what should
 # happen to each time?
@@ -468,8 +469,9 @@ def corpus_bleu(translations, references, matches):
 course.check("corpus_bleu", corpus_bleu)
 
 # %% [markdown] tags=["predict", "slide"]
-# Published scores come from a program called **sacreBLEU**. Let us hold yours against it, on the
-# two sentences from above and on two more. The reference is still *the old dog sees the small cat*.
+# Published scores come from a program called **sacreBLEU**. Let us hold our formula against it, on
+# our example, on *the old dog sees the big cat*, and on two more. The reference is still *the old
+# dog sees the small cat*.
 #
 # - *the small cat sees the old dog* has the meaning backwards.
 # - *the elderly dog can see the little cat* is a fair way to say the same thing.
@@ -501,8 +503,8 @@ assert theirs[2] > 4 * theirs[3] > 0
 
 # %% [markdown] tags=["answer"]
 # Neither has a matching 4-gram, so by the formula both score 0. sacreBLEU **smooths** a count of 0
-# into a small fraction, which is its only difference from yours here. And then it much prefers the
-# sentence in which the wrong animal does the seeing.
+# into a small fraction, which is its only difference from our formula here. And then it much
+# prefers the sentence in which the wrong animal does the seeing.
 #
 # BLEU counts shared words, and knows nothing of meaning. It is useful for comparing similar systems
 # over hundreds of sentences. It cannot tell you that one sentence is right.
@@ -549,8 +551,8 @@ assert official.bleu > 45 and "tok:13a" in official.signature and 0.05 < officia
 # ## 5. Does the beam help?
 #
 # A beam finds sentences that the *model* likes better. That does not make them better German. But
-# now we have a score, so we can ask. We translate the same 500 sentences with the paper's beam of
-# 4.
+# now we have a score, so we can ask. We translate the 500 validation sentences greedily, and with
+# the paper's beam of 4.
 #
 # **Predict, then run.** Does BLEU rise? And can a beam spoil a sentence that greedy decoding had
 # right?
@@ -564,7 +566,7 @@ for beam, translations in by_beam.items():
     print(f"beam {beam}: BLEU {quality[beam]:.1f}")
 
 mended, spoiled = is_right[4] & ~is_right[1], is_right[1] & ~is_right[4]
-print(f"The beam mends {mended.sum()} sentences, and spoils {spoiled.sum()}. The first it mends:")
+print(f"The beam fixes {mended.sum()} sentences, and spoils {spoiled.sum()}. The first it fixes:")
 for i in np.flatnonzero(mended)[:3]:
     print(f"\n{sources[i]}")
     show("greedy", greedy[i])
@@ -592,7 +594,7 @@ assert quality[4] > quality[1] + 0.5 and mended.sum() >= 3 and spoiled.any()
 # - If it prefers the reference, a better answer was there and we missed it: a **search error**.
 # - If it prefers its own wrong answer, a perfect search would fail too: a **model error**.
 #
-# **Predict, then run.** We widen the beam from 1 to 10, for ten times the work. Will that mend most
+# **Predict, then run.** We widen the beam from 1 to 10, for ten times the work. Will that fix most
 # of the wrong sentences, about half, or only a few?
 
 
@@ -698,8 +700,8 @@ assert shares[0] > shares[-1]
 #   gains some BLEU, with no more training.
 # - Every token lowers the total, so allow for length when you compare finished sentences.
 # - The causal mask makes the past final, so its keys and values can be cached.
-# - BLEU is clipped n-gram precision with a brevity penalty, over a whole corpus. Quote its
-#   signature.
+# - BLEU is clipped n-gram precision with a brevity penalty, over a whole corpus. Quote sacreBLEU's
+#   **signature**, which says how the score was computed.
 # - Before you widen the beam, ask whether the model prefers the right answer. Then read the errors.
 #
 # **In the paper:** section 6.1 of

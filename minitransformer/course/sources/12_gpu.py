@@ -43,7 +43,7 @@ course.keep_work_in("my_work")  # exercises that pass are saved here; use one fo
 # %% tags=["slide"]
 plots.model_diagram(lit=["feed_forward", "add_norm", "backward"])
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 1. Measure first
 #
 # Guesses about what is slow are usually wrong, so we measure. Here is lesson 10's model, untrained,
@@ -455,9 +455,10 @@ def one_thread(i, x, bias, keep, y, n, width):
 # %% tags=["check"]
 course.check("one_thread", one_thread)
 
-# %% [markdown]
-# Now we play the GPU. It makes no promise about which thread runs first, so we shuffle them. Here
-# is `y` when half of the threads have run, and when all have. Grey is not written yet.
+# %% [markdown] tags=["slide"]
+# Now we play the GPU, with a kernel for section 3's fused $y$. A GPU makes no promise about which
+# thread runs first, so we shuffle them. Here is `y` when half of the threads have run, and when all
+# have. Grey is not written yet.
 
 # %% tags=["slide"]
 kernel = course.yours_or_ours("one_thread")

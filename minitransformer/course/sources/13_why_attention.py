@@ -47,7 +47,7 @@ plots.model_diagram(lit=["positions", "self_attention", "masked_attention"])
 # Both rivals had attention already, from the decoder to the source. Bahdanau, Cho and Bengio added
 # it to a GRU in 2014. The paper's step was to use it for *reading* too.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### On paper
 #
 # The paper asks three things of a layer. Take a GRU, with $S = 9$ and $D = 4$.
@@ -62,7 +62,8 @@ plots.model_diagram(lit=["positions", "self_attention", "masked_attention"])
 # **Your turn.** A convolution with $m = 3$ moves news by one place, so a hop is a whole layer. Find
 # its three numbers. Then find self-attention's. Count its four projections, and both of its
 # products, $q \, k^\top$ and $w \, v$. A layer that works on all tokens at once takes 1 step.
-#
+
+# %% [markdown]
 # ### Exercise 1 (core): the paper's table 1
 #
 # Now do it for any size. The check takes `work`, `steps` and `path` in turn, so return `None` for
@@ -97,7 +98,7 @@ assert np.array_equal(work[:, 0], work[:, 1])
 assert np.array_equal(np.sign(work[:, 2] - work[:, 0]), np.sign(lengths - 512))
 assert work[0, 2] > 2 / 3 * work[0, 0]
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # The lines cross at $S = D$. A sentence is far shorter than 512 tokens, so there attention does
 # less work, though it never saves more than a third. On a whole book it does far more. Its real
 # gains are the other two numbers. One step in place of $S$ is what a GPU wants (lesson 12). And now
@@ -504,8 +505,9 @@ assert np.allclose(compare(np.array([27, 30, 33]), np.array([24, 28, 32])), [2, 
 # beats itself. The decoy's gap is not 0, but it is within three times the noise. The learned
 # table's is beyond that, so it really is ahead.
 #
-# Ahead after 70 steps, that is. After 250 both had mastered the task, and on longer inputs the
-# table was the worse. An ablation answers only the question that you asked.
+# Ahead after 70 steps, that is. After section 4's longer training, of 250 steps, both had mastered
+# the task, and on longer inputs the table was the worse. An ablation answers only the question that
+# you asked.
 
 # %% [markdown]
 # The library does all this for whole translators. In a terminal, this command trains nine of them,

@@ -267,10 +267,10 @@ def cut_head(query, key, value, output, head, K):
 # %% tags=["check"]
 course.check("cut_head", cut_head)
 
-# %% [markdown]
-# The library's `remove_heads` does this to a whole translator. `head_curve` removes the head with
-# the lowest score, scores the rest again, and goes on until each attention has one left. To see
-# whether the scores are worth anything, it also removes heads at random.
+# %% [markdown] tags=["slide"]
+# The library's `remove_heads` cuts heads out of a whole translator. `head_curve` removes the head
+# with the lowest score, scores the rest again, and goes on until each attention has one left. To
+# see whether the scores are worth anything, it also removes heads at random.
 
 # %% tags=["long", "slide"]
 curve = experiments.head_curve(translator, unseen, beam=1, score_on=seen[:100], random_orders=2)
@@ -368,8 +368,8 @@ assert largest[0.7] > 0.9 and at_random[0.7] < 0.3 and largest[0.2] < 0.3
 # ## 4. The lottery ticket
 #
 # With a fifth of its weights, the trained model is ruined. Is that network too small for the task,
-# or was it only never trained at that size? We keep its mask, and train twice more, with the pruned
-# weights held at 0:
+# or was it only never trained at that size? We keep its mask, which says which weights were pruned,
+# and train twice more, with the pruned weights held at 0:
 #
 # - **Rewound:** the others start from the very values that they had before the first training.
 # - **Fresh:** the others start from new random values.
@@ -394,8 +394,9 @@ assert np.mean(losses["rewound"]) < np.mean(whole_losses)
 # %% [markdown] tags=["answer"]
 # No. The rewound network learns faster than the fresh one, and faster even than the whole model
 # did. It masters the task with a fifth of those weights. So the mask is not just a good shape: it
-# suits the random numbers that it was found with. (Our training is short and its decay is strong.
-# Do not expect as wide a gap everywhere.)
+# suits the random numbers that it was found with. (Our training is short and its **weight decay**,
+# which shrinks the weights a little at each step, is strong. Do not expect as wide a gap
+# everywhere.)
 #
 # Frankle and Carbin (2019) called such a network a **winning ticket**. Their hypothesis is that a
 # large model trains well because it holds many tickets. There is a catch: to find ours, we first

@@ -48,7 +48,8 @@ plots.model_diagram(lit="all")
 # %% [markdown]
 # Go on using the library's names, such as `nn.Linear` and `F.dropout`, so that each exercise can be
 # checked alone. In your project, those same names will lead to your own code.
-#
+
+# %% [markdown] tags=["slide"]
 # ## 1. A module that finds its parameters
 #
 # You have written `self.expand = nn.Linear(...)`, and never told the optimiser. Yet
@@ -419,10 +420,11 @@ def python(command, typed=""):
 
 tested = python("test_gradients.py")
 
-# %% [markdown]
-# `train.py` takes a file with a sentence, a tab and its translation on each line. We give it lesson
-# 10's phrasebook, and ask for a small model, so that you wait under a minute. It prints at the end.
-# As in lesson 10, label smoothing keeps the loss near 1, even when every translation is right.
+# %% [markdown] tags=["slide"]
+# The project's `train.py` takes a file with a sentence, a tab and its translation on each line. We
+# give it lesson 10's phrasebook, and ask for a small model, so that you wait under a minute. It
+# prints at the end. As in lesson 10, label smoothing keeps the loss near 1, even when every
+# translation is right. Then `translate.py` tries the trained model on three sentences.
 
 # %% tags=["long"]
 corpus = data.load_corpus("phrasebook", seed=SEED)
@@ -543,9 +545,9 @@ def in_torch_spelling(arrays):
 
 
 # %% [markdown] tags=["predict", "slide"]
-# We load the weights that you have just trained into both models, in float64, and give them one
-# batch. Your gradients come from the backward passes that you derived on paper. PyTorch's come from
-# code that you have never seen.
+# We load your trained weights into your model, and into the same model written in PyTorch. We run
+# both in float64, on one batch. Your gradients come from the backward passes that you derived on
+# paper. PyTorch's come from code that you have never seen.
 #
 # **Predict, then run.** To how many decimal places do they agree: 2, 6, or more than 10?
 

@@ -31,7 +31,7 @@ course.keep_work_in("my_work")  # exercises that pass are saved here; use one fo
 # %% tags=["slide"]
 plots.model_diagram(lit="all")
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ## 1. One healthy model, and six that are not
 #
 # The task is lesson 9's: write a word backwards. A word has 4 to 7 letters, from *a* to *j*.
@@ -57,10 +57,10 @@ def make_batch(words):
 
 batch = make_batch(random_words(np.random.default_rng(SEED), 64))
 
-# %% [markdown]
-# Here is the healthy model, with its loss and its training step. There is no label smoothing today,
-# so a perfect loss is 0. `new_model()` builds it. `new_model("A")` builds it with one hidden fault,
-# in the model, the loss or the step, and so do the letters up to `"F"`.
+# %% [markdown] tags=["slide"]
+# The healthy model is a small Transformer, with its loss and its training step. There is no label
+# smoothing today, so a perfect loss is 0. `new_model()` builds it. `new_model("A")` builds it with
+# one hidden fault, in the model, the loss or the step, and so do the letters up to `"F"`.
 
 
 # %%
@@ -497,7 +497,7 @@ print("deaf:", len(stuck(new_model(kind=Deaf))), "of", len(new_model().parameter
 assert stuck(new_model()) == []
 assert "encoder.0.feed_forward.expand.weight" in stuck(new_model(kind=Deaf))
 
-# %% [markdown] tags=["slide"]
+# %% [markdown]
 # ## 7. Six cases
 #
 # Each of the models A to F has one fault. Here are your instruments.
@@ -691,7 +691,9 @@ for heads in [2, 4]:
 # %% [markdown] tags=["predict", "slide"]
 # ### Every test on every case
 #
-# When you have finished the cases, let the computer make all five tests on all of them.
+# Each of the models A to F has one fault. When you have studied them one by one, let the computer
+# make all five tests on all of them. In place of a look at the sizes, it searches for *stuck*
+# weights, whose gradient is missing, all zeros or not finite.
 #
 # **Predict, then run.** If you had time for only one test, is there one that finds all six faults?
 

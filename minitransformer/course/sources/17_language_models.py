@@ -58,12 +58,15 @@ plots.model_diagram(lit=[*kept, "output"])
 # Nobody has to translate or label anything. **Any text is its own answer sheet**, and that is why
 # language models can train on so much of it.
 
-# %% [markdown]
-# Our text is this course: the plain sentences of its lessons. The first line below is the switch
-# for the whole lesson. Leave it for now, as we describe what happens on this text.
+# %% [markdown] tags=["slide"]
+# Our text is this course: the plain sentences of its lessons.
 #
 # The last tenth is held out for validation. A token is one character, so that you can watch the
 # model learn to spell. Large models use the byte-pair encoding of lesson 10.
+
+# %% [markdown]
+# The first line below is the switch for the whole lesson. Leave it for now, as we describe what
+# happens on this text.
 
 # %%
 DATA = course.prose()  # or "shakespeare", or a file of your own such as "novel.txt"
@@ -275,7 +278,7 @@ def surprise(p, byte_count):
 # %% tags=["check"]
 course.check("surprise", surprise)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # A score means little until you know what is easy to get. So here are three language models that
 # need no training. The first guesses evenly. The second knows how common each character is. The
 # third, a **bigram** model, counts what follows each character. Every count gets a little extra, so
@@ -565,9 +568,9 @@ assert nucleus.min() <= 2 and nucleus.max() > 5 and nucleus[spaces].mean() > nuc
 # ## 6. Three masks, three families
 #
 # We could have kept the other half. An **encoder-only** model, such as **BERT**, is much like your
-# `MyGPT` with no causal mask. Guessing the next token would then be mere copying, so it needs
-# another game. BERT picks 15% of the tokens, hides most of those behind a special token, and
-# guesses them from both sides. That is called **masked language modelling**.
+# GPT with no causal mask. Guessing the next token would then be mere copying, so it needs another
+# game. BERT picks 15% of the tokens, hides most of those behind a special token, and guesses them
+# from both sides. That is called **masked language modelling**.
 #
 # Here is who may look at whom in each family. A row is a query, and a column is a key. The middle
 # picture joins the translator's three attentions into one square.
@@ -590,8 +593,9 @@ plots.heatmaps(masks, tokens, tokens)
 # | decoder-only | the next token, from the past | continuing any text |
 #
 # The last two pictures differ only in one corner. So a decoder-only model can translate too: train
-# it on each sentence followed by its translation, and give it the sentence as a prompt. A question
-# and its answer can be laid out in the same way, and that is what a chat is.
+# it on each sentence followed by its translation, and give it the sentence as a **prompt**, the
+# beginning of its text. A question and its answer can be laid out in the same way, and that is what
+# a chat is.
 
 # %% [markdown]
 # ## 7. On your own: attention in blocks
@@ -611,8 +615,8 @@ plots.heatmaps(masks, tokens, tokens)
 # $$
 #
 # Sums can be built up block by block. The trouble is that we do not know $m$ until the last block.
-# So use the largest score *so far*, and mend the sums when a larger one, $m'$, turns up. Since
-# $e^{s_j - m'} = e^{m - m'} \, e^{s_j - m}$, one factor mends every old term at once. With sums
+# So use the largest score *so far*, and fix the sums when a larger one, $m'$, turns up. Since
+# $e^{s_j - m'} = e^{m - m'} \, e^{s_j - m}$, one factor fixes every old term at once. With sums
 # over the new block alone,
 #
 # $$
@@ -767,6 +771,7 @@ assert np.allclose(Blockwise().forward(q, k, v, block=1), [0.79, 0.11], atol=0.0
 # **In the library:** `minitransformer/models/decoder_only.py` is your model, and
 # `minitransformer/generation/sampling.py` has the three ways to sample.
 #
-# **Next:** change `DATA` in section 1, and run the lesson again. `"shakespeare"` is downloaded on
-# first use. On a short text the held-out perplexity may turn and rise, as the model learns the rest
-# by heart: take fewer `steps` then. `docs/language.md` shows how to train a larger model.
+# **Next:** choose another text in the notebook's section 1, and run it again. `"shakespeare"` is
+# downloaded on first use. On a short text the held-out perplexity may turn and rise, as the model
+# learns the rest by heart: take fewer steps then. `docs/language.md` shows how to train a larger
+# model.

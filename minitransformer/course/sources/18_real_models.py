@@ -248,7 +248,7 @@ class MySwiGLU(mt.Op):
 # %% tags=["check"]
 course.check("swiglu", MySwiGLU)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Here is what one hidden unit can say. With ReLU it depends on one projection, and is never
 # negative. With a gate it can say "if $a$, then $b$", whatever the sign of $b$.
 
@@ -575,9 +575,9 @@ def pair_rows(weight, K):
 # %% tags=["check"]
 course.check("pair_rows", pair_rows)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Here are the scores that their code gives for one head with random weights. Beside them is how far
-# ours are off, with your function and without it. White is 0.
+# ours are off, with the rows paired and without. White is 0.
 
 # %% tags=["slide"]
 paired = course.yours_or_ours("pair_rows")
@@ -866,5 +866,5 @@ course.check("shared_keys_attention", SharedKeysAttention)
 # each with its table of names. `docs/pretrained.md` shows how to load others, and how to score T5
 # on real news.
 #
-# **Next:** only your forward passes ran in these models. In lesson 19 a real model learns something
-# new through your backward passes.
+# **Next:** running these models takes only your forward passes. In lesson 19 a real model learns
+# something new through your backward passes.

@@ -68,7 +68,7 @@ print(f"{'weights':>14}{'to use':>12}{'to train':>12}")
 for count in (T5_WEIGHTS, 1_000_000_000, 7_000_000_000):
     print(f"{count:14,}{4 * count / 1e9:9.2f} GB{16 * count / 1e9:9.2f} GB")
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # The first row is T5-small, and the last is a modest chat model. There is a second cost, too. Every
 # weight ends up a little different, so each new task leaves you with a whole new copy to store.
 #
@@ -90,7 +90,7 @@ for count in (T5_WEIGHTS, 1_000_000_000, 7_000_000_000):
 # The pair is an **adapter**, $r$ is its **rank**, and the method is **LoRA**, for low-rank
 # adaptation.
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # ### On paper
 #
 # Take a layer with 4 inputs and 3 outputs, and let $r = 1$ and $s = 1$. Then $B$ is one column, $A$
@@ -107,7 +107,8 @@ for count in (T5_WEIGHTS, 1_000_000_000, 7_000_000_000):
 # output changes by $3 \cdot (2, 1, -1) = (6, 3, -3)$.
 #
 # **Your turn.** How does the output change for $x = (1, 5, 1, 0)$?
-#
+
+# %% [markdown] tags=["slide"]
 # An adapter of rank $r$ is the sum of $r$ such rules. Here is one of rank 2, for a larger layer.
 # Its 96 numbers change all 576 entries of $W$, and you can see the stripes that the rules leave.
 
@@ -411,11 +412,12 @@ for path, rows in [(DATA, pairs[10:]), (VALID, pairs[:10])]:
     path.write_text("".join(f"{source}\t{target}\n" for source, target in rows), "utf-8")
 print(*pairs[10:14], sep="\n")
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Those ten are very like the training data, so they are an easy test. We add two harder ones. The
 # *new* sentences say *you* with verbs and things that the data never has. The *unrelated* ones have
 # no *you* at all, so their translations ought to stay as they are.
-#
+
+# %% [markdown]
 # Always measure before you train. The next cell is the one that downloads T5.
 
 # %% tags=["long"]
@@ -460,8 +462,8 @@ for name, texts in before.items():
     print(f"{name:>9}: {friendly(texts)} of {len(texts)} say du.  {tests[name][0]} -> {texts[0]}")
 
 # %% [markdown] tags=["predict", "slide"]
-# We train adapters of rank 8 for only 30 small steps. Inside the `with` block, all 96 of them run
-# on your op, if it has passed. Your other parts run wherever T5 has a use for them.
+# We train adapters of rank 8 for only 30 small steps. All 96 of them run on your op, if it has
+# passed. Your other parts run wherever T5 has a use for them.
 #
 # **Predict, then run.** Will the model say *du* in the held-out sentences? Will it do so with verbs
 # that it has not been shown? And will every unrelated sentence stay as it was?
@@ -574,7 +576,7 @@ def merge_adapter(weight, down, up, scale):
 # %% tags=["check"]
 course.check("merge_adapter", merge_adapter)
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Now we merge all 96 adapters into a plain T5. Nothing forces us to use the scale that they were
 # trained with, so we multiply it by a **strength**. At 0 we should get the old model, and at 1 the
 # tuned one.
@@ -611,9 +613,9 @@ assert merged[0] == before["held-out"] and merged[1] == after["held-out"]
 #
 # ### Exercise 4 (optional): fewer numbers still
 #
-# A method called **VeRA** freezes $A$ and $B$ too, at random values. It learns only two vectors:
-# $c$ has a factor for each of the $r$ rules, and $v$ has one for each output. Let $n$ count tokens,
-# $j$ count rules, and $o$ count outputs:
+# A method called **[VeRA](https://arxiv.org/abs/2310.11454)** freezes $A$ and $B$ too, at random
+# values. It learns only two vectors: $c$ has a factor for each of the $r$ rules, and $v$ has one
+# for each output. Let $n$ count tokens, $j$ count rules, and $o$ count outputs:
 #
 # $$
 # h = x \, A^\top \qquad z_{no} = \sum_j h_{nj} \, c_j \, B_{oj} \qquad
@@ -661,12 +663,11 @@ course.check("vector_adapter", VectorAdapter)
 #
 # **In the paper:** there is no fine-tuning in
 # [Attention Is All You Need](https://arxiv.org/abs/1706.03762), which trains each model from random
-# weights. Equation (1) is from [LoRA](https://arxiv.org/abs/2106.09685) (Hu et al., 2021), and
-# exercise 4 is from [VeRA](https://arxiv.org/abs/2310.11454).
+# weights. Equation (1) is from [LoRA](https://arxiv.org/abs/2106.09685) (Hu et al., 2021).
 #
-# **In the library:** `minitransformer/ops/lora.py` is the op that you have written, and
-# `docs/derivations/lora.md` derives it with the same equation numbers. `minitransformer/nn/lora.py`
-# adds adapters to a model, and merges them.
+# **In the library:** `minitransformer/ops/lora.py` is today's op, and `docs/derivations/lora.md`
+# derives it with the same equation numbers. `minitransformer/nn/lora.py` adds adapters to a model,
+# and merges them.
 #
 # **Next:** change the data in section 6. Add more verbs, and mix in sentences with no *you*, paired
 # with T5's own translations. Does it then forget less? To train on a file of your own, run
