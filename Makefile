@@ -28,8 +28,8 @@ lint: $(VENV)/.has-lint
 notebooks: $(VENV)/.has-core
 	$(BIN)/python -m minitransformer.course build
 
-pages: $(VENV)/.has-lessons
-	$(BIN)/python -m minitransformer.course pages --out site
+pages: $(VENV)/.has-lessons $(VENV)/.has-pretrained
+	$(BIN)/python -m minitransformer.course pages --out site --strict $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -10,7 +10,6 @@ from minitransformer.checking.printing import say
 from minitransformer.course.authoring.catalogue import Lesson, find_lesson, lessons
 from minitransformer.course.authoring.vetting import add_folder
 from minitransformer.course.publishing.notebooks import build, lesson_cells, with_seed, write_pack
-from minitransformer.course.publishing.pages import write_index, write_page
 from minitransformer.course.publishing.running import (
     execute,
     fetch_models,
@@ -18,6 +17,7 @@ from minitransformer.course.publishing.running import (
     require_lessons_extra,
     standard_error,
 )
+from minitransformer.course.publishing.site.build import write_site
 from minitransformer.errors import InputError
 
 
@@ -29,6 +29,7 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="for run")
     parser.add_argument("--with-work", action="store_true", help="run with every part written")
     parser.add_argument("--add", type=Path, metavar="FOLDER", help="a folder of your own lessons")
+    parser.add_argument("--strict", action="store_true", help="for pages: a warning is an error")
     args = parser.parse_args()
     try:
         own = add_folder(args.add) if args.add else []
@@ -41,11 +42,9 @@ def main() -> int:
         require_lessons_extra()
         if args.command == "pages":
             folder = args.out or Path("site")
-            folder.mkdir(exist_ok=True)
-            for lesson in chosen:
-                print(write_page(lesson, folder), flush=True)
-            print(write_index(folder))
-            return 0
+            warnings = write_site(folder, chosen)
+            print(folder / "index.html")
+            return 1 if warnings and args.strict else 0
         runs = [run(lesson, s, args.with_work, args.out) for lesson in chosen for s in args.seeds]
         return 0 if all(runs) else 1
     except InputError as error:

@@ -15,7 +15,7 @@ SOURCE = re.compile(r"[a-z] \?( [a-z][A-Z])+")
 def distraction(translator: Translator, pairs: Pairs = None, beam: int = 5) -> dict[str, float]:
     """The share of the pairs that come out `exact`, and where the cross-attention goes.
 
-    For each token of the right answer, add up |weight| over all cross-attention heads. Of that
+    For each token of the right answer, add up `|weight|` over all cross-attention heads. Of that
     total, `distractors` is the share on pairs with other keys, `answers` the share on pairs with
     the queried key, and `negative` the share that has a minus sign. `even` is what `distractors`
     would be if all tokens weighed the same. Each is a mean over the tokens.

@@ -44,7 +44,7 @@ class Gated(nn.Module):
 
 
 def head_scores(translator: Translator, pairs: Pairs = None) -> ByBlock:
-    """For each head, the mean over sentences of |dL/dgate|, where L is one sentence's loss."""
+    """For each head, the mean over sentences of `|dL/dgate|`, where L is one sentence's loss."""
     model = model_of(translator)
     model = rebuilt(translator, model.config, model.state_dict())
     blocks, like = attention_blocks(model), model.parameters()[0].data

@@ -6,8 +6,8 @@ import pytest
 
 from minitransformer.course import __main__ as commands
 from minitransformer.course.authoring.catalogue import Cell, Lesson
-from minitransformer.course.publishing.pages import write_page
 from minitransformer.course.publishing.running import NOT_RUN, fetch_models
+from minitransformer.course.publishing.site.lessons import lesson_page, run_lesson
 from minitransformer.errors import InputError
 from minitransformer.pretrained import loading
 from minitransformer.pretrained.hub import UnavailableError
@@ -73,6 +73,10 @@ def test_a_run_and_a_page_say_why_and_go_on(hub, tmp_path, capsys):
     assert commands.run(lesson, 0, with_work=False, out=None)
     printed = capsys.readouterr().out
     assert "SKIPPED the long cells. No network." in printed and "every claim" not in printed
-    html = write_page(lesson, tmp_path).read_text("utf-8")
+    run_lesson(lesson, tmp_path)
+    html = lesson_page(lesson, tmp_path)["51_away.md"]
     assert NOT_RUN.partition(",")[0] in html and '<pre class="output">42' in html
     assert "No network." in capsys.readouterr().err
+    lesson.path.write_text(SOURCE.replace("6 * 7", "6 * 8"), "utf-8")
+    edited = lesson_page(lesson, tmp_path)["51_away.md"]
+    assert "42" not in edited and "was not run for this copy" in edited

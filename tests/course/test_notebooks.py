@@ -1,4 +1,4 @@
-"""Handing out the notebooks, and the pages."""
+"""Handing out the notebooks, and drawing their formulas."""
 
 import argparse
 import json
@@ -11,8 +11,8 @@ import pytest
 from minitransformer import course
 from minitransformer.cli import lessons as command
 from minitransformer.course.authoring.catalogue import find_lesson, lessons
+from minitransformer.course.publishing.markup import markdown_html
 from minitransformer.course.publishing.notebooks import lesson_cells, with_seed
-from minitransformer.course.publishing.pages import markdown_html, write_index, write_page
 from minitransformer.errors import InputError
 from tests.course.helpers import LESSONS
 
@@ -103,12 +103,3 @@ def test_a_formula_keeps_its_minus_sign_and_its_size(tex):
     html, unsigned = (markdown_html(f"$$ {text} $$") for text in (tex, tex.replace("-", "")))
     assert html.count("<path") == unsigned.count("<path") + 1
     assert float(re.search(r"height:([\d.]+)em", html)[1]) < 4
-
-
-@pytest.mark.slow
-def test_a_page_has_its_figures_and_formulas_and_needs_no_network(tmp_path):
-    pytest.importorskip("ziamath")
-    html = write_page(find_lesson(5), tmp_path).read_text("utf-8")
-    assert html.count('src="data:image/png') == html.count(" src=") >= 6
-    assert html.count("<svg") > 50 and "<script" not in html and "google.colab" not in html
-    assert 'href="05_attention.html"' in write_index(tmp_path).read_text("utf-8")

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from minitransformer.course.publishing.site.source import citations
 from tests.derivations.pages import DISPLAY, PAGES, ROOT, equation_numbers, sections
 
 DERIVATIONS = [name for name in PAGES if name != "README.md"]
@@ -98,24 +99,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def citations():
-    """(place, page, number) for each `# (5)`. Its page is the last one named above it."""
-    for part in ("ops", "nn"):
-        for path in sorted((ROOT / "minitransformer" / part).rglob("*.py")):
-            page = None
-            for row, line in enumerate(path.read_text(encoding="utf-8").split("\n"), 1):
-                if named := re.search(r"docs/derivations/([\w-]+\.md)", line):
-                    page = named[1]
-                if cited := re.search(r"# (\(\d+\)(, \(\d+\))*)", line):
-                    for number in re.findall(r"\d+", cited[1]):
-                        yield f"{part}/{path.name}:{row}", page, int(number)
-
-
 def test_every_equation_that_the_code_cites_exists():
-    for place, page, number in citations():
-        assert page in PAGES, f"{place} cites an equation, but its file names no page"
-        assert number in equation_numbers(page), f"{place}: {page} has no ({number})"
+    for file, line, path, number in citations():
+        page = path.removeprefix("docs/derivations/")
+        assert page in PAGES, f"{file}:{line} cites an equation, but its file names no page"
+        assert number in equation_numbers(page), f"{file}:{line}: {page} has no ({number})"
 
 
 def test_every_page_is_cited_by_the_code():
-    assert {page for _, page, _ in citations()} == set(DERIVATIONS)
+    assert {x.page for x in citations()} == {f"docs/derivations/{page}" for page in DERIVATIONS}

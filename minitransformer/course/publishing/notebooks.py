@@ -15,6 +15,7 @@ from minitransformer.files import write_whole, writing
 
 SEED_LINE = re.compile(r"^SEED = 0\b", re.MULTILINE)
 FOLDED = "<details>\n<summary><b>What happened, and why</b></summary>\n\n{}\n\n</details>"
+GLOSSARY = "\n\n*`docs/glossary.md` gives the course's terms in English and Chinese (术语表).*"
 WHERE_FILES_ARE = (
     "\n\n*The files named here are in the project's folder. Without that folder, run\n"
     "`minitransformer lessons NEW_FOLDER --handout` in a terminal, and look in its `reference`.*"
@@ -39,7 +40,7 @@ def lesson_cells(lesson: Lesson, *, solutions: bool, claims: bool = False) -> li
         if claims or "claim" not in cell.tags:
             cells.append(cell)
     if not lesson.is_added:
-        cells[-1] = cells[-1]._replace(text=cells[-1].text + WHERE_FILES_ARE)
+        cells[-1] = cells[-1]._replace(text=cells[-1].text + GLOSSARY + WHERE_FILES_ARE)
     return cells
 
 

@@ -30,8 +30,9 @@ MODEL_NAME = re.compile(r'"(hf:\w[\w.-]*/[\w.-]+)"')
 NOT_RUN = "This cell was not run, because the lesson's pretrained models could not be had."
 
 
-def require_lessons_extra() -> None:
-    if missing := [name for name in ("nbclient", "ipykernel", "ziamath") if not find_spec(name)]:
+def require_lessons_extra(*more: str) -> None:
+    needed = ("nbclient", "ipykernel", "ziamath", *more)
+    if missing := [name for name in needed if not find_spec(name)]:
         raise InputError(
             f"This runs the lessons, and so needs {', '.join(missing)}. They come with the "
             f"`lessons` extra, or with: python -m pip install {' '.join(missing)}"
@@ -73,7 +74,7 @@ def execute_solved(lesson: Lesson, cells: Sequence[Cell]) -> Any:
     ):
         if bar.disable:  # not a terminal
             bar.write(f"Running {lesson.title}...", file=sys.stderr)
-        fill_with_solutions(Path(scratch, "my_work"))
+        fill_with_solutions(Path(scratch, "my_work"), every_exercise=True)
         write_pack(lesson, Path(scratch))
         return execute(cells, Path(scratch), after_cell=bar.update, skip_long=bool(reason))[0]
 
@@ -121,11 +122,11 @@ def standard_error(notebook: Any) -> list[tuple[Any, str]]:
     ]
 
 
-def fill_with_solutions(folder: Path) -> None:
+def fill_with_solutions(folder: Path, every_exercise: bool = False) -> None:
     """Make the work folder of a student who has written every part of the Transformer."""
     folder.mkdir(parents=True, exist_ok=True)
     for lesson in lessons():
         for exercise in lesson.exercises:
-            if exercise.replaces is not None:
+            if every_exercise or exercise.replaces is not None:
                 code = unmarked(exercise_code(lesson, exercise))
                 file_of(lesson, exercise, folder).write_text(code, "utf-8")

@@ -9,20 +9,21 @@ from typing import Any
 
 from minitransformer.course.authoring.catalogue import Cell, Lesson, lessons
 from minitransformer.course.publishing import template
-from minitransformer.course.publishing.notebooks import instructors_cells, is_taken, write_new
-from minitransformer.course.publishing.pages import (
+from minitransformer.course.publishing.markup import (
+    WHOSE_WORK,
     code_colours,
     code_html,
     markdown_html,
     output_html,
 )
+from minitransformer.course.publishing.notebooks import instructors_cells, is_taken, write_new
 from minitransformer.course.publishing.running import execute_solved, require_lessons_extra
 from minitransformer.course.publishing.storyboard import needed_cells, shown_cells
 from minitransformer.files import writing
 
 # These paragraphs of a lesson's first and last cells each start a slide, with this heading.
 NEW_SLIDE = {"**You need:**": "Today", "**In the paper:**": "Where to go from here"}
-WHOSE_WORK = re.compile(r"^Using y?our \w+.*\n", re.MULTILINE)  # from `yours_or_ours`
+CAPTION = 300  # characters. A text this short shares the slide of the code cell right after it
 
 
 def write_slides(folder: Path, chosen: Sequence[Lesson] = ()) -> Iterator[tuple[Path, bool]]:
@@ -55,6 +56,7 @@ def _slides(cells: Sequence[Cell], outputs: Mapping[int, Sequence[Any]]) -> Iter
     shown = shown_cells(cells)
     heading = "Where we are"  # and after that, the lesson's section
     printed = drawn = ""  # the last result, which an answer shows again if it is short
+    caption = ""
     for index, cell in enumerate(cells):
         if cell.kind == "markdown":
             heading = [heading, *re.findall(r"^## (.+)", cell.text, re.MULTILINE)][-1]
@@ -63,16 +65,24 @@ def _slides(cells: Sequence[Cell], outputs: Mapping[int, Sequence[Any]]) -> Iter
         if cell.kind == "code":
             for words, figure in _results(cell, outputs[index]):
                 printed, drawn = "" if figure or len(words) > 500 else words, figure
-                yield _slide("result", heading, words, figure)
+                yield _slide("result", heading, caption + words, figure)
+                caption = ""
         elif "answer" in cell.tags:
             words = printed + markdown_html(cell.text)
             yield _slide("answer", "What happened, and why", words, drawn)
+        elif index + 1 in shown and _is_caption(cell, cells[index + 1]):
+            caption = markdown_html(re.sub(r"^## .+", "", cell.text))
         else:
             printed = drawn = ""
             kind = "opening" if index == 0 else "predict" if "predict" in cell.tags else "text"
             for title, text in _parts(cell.text, heading):
                 yield _slide(kind, title, markdown_html(text))
                 kind = "text"
+
+
+def _is_caption(cell: Cell, following: Cell) -> bool:
+    is_plain = "predict" not in cell.tags and not re.match("# |###", cell.text)
+    return is_plain and following.kind == "code" and len(cell.text) <= CAPTION
 
 
 def _parts(text: str, heading: str) -> list[tuple[str, str]]:

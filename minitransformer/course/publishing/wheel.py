@@ -43,7 +43,7 @@ def write_wheel(folder: Path) -> Path:
 
 def wheel_bytes() -> bytes:
     """The wheel. It holds no dates, so the same code gives the same bytes."""
-    setup = _checkouts_setup()
+    setup = checkouts_setup()
     metadata = _installed_metadata() if setup is None else _metadata_from(setup)
     metadata["WHEEL"] = WHEEL.encode()
     files = {name: path.read_bytes() for name, path in package_files().items()}
@@ -58,10 +58,10 @@ def wheel_bytes() -> bytes:
     return result.getvalue()
 
 
-def package_files() -> dict[str, Path]:
-    """Each file that students get, by its name in a wheel. A checkout has docs/ outside it."""
+def package_files(for_students: bool = True) -> dict[str, Path]:
+    """Each file of the package, by its name in a wheel. A checkout has docs/ outside it."""
     folders, patterns = {"minitransformer": PACKAGE}, ["*"]
-    if (setup := _checkouts_setup()) is not None:
+    if (setup := checkouts_setup()) is not None:
         folders["minitransformer/docs"] = PACKAGE.parent / "docs"
         patterns = ["*.py", *setup["options.package_data"]["*"].replace(",", " ").split()]
     files = {}
@@ -70,11 +70,11 @@ def package_files() -> dict[str, Path]:
             parts = path.relative_to(folder).parts
             if path.is_file() and not any(p.startswith((".", "__pycache__")) for p in parts):
                 files["/".join([prefix, *parts])] = path
-    left_out = [f"minitransformer/docs/{name}" for name in FOR_INSTRUCTORS]
+    left_out = [f"minitransformer/docs/{name}" for name in FOR_INSTRUCTORS if for_students]
     return {name: files[name] for name in sorted(files) if name not in left_out}
 
 
-def _checkouts_setup() -> ConfigParser | None:
+def checkouts_setup() -> ConfigParser | None:
     """setup.cfg, if this is a checkout. An editable install's own metadata may be out of date."""
     setup = ConfigParser()
     setup.read(PACKAGE.parent / "setup.cfg", "utf-8")
