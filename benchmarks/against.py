@@ -63,7 +63,8 @@ def main() -> None:
         for job, unit in (("training", "tokens"), ("search", "sentences")):
             arguments = [job, str(args.run.resolve()), args.threads]
             now, then = compare([here, earlier], arguments, args.rounds)
-            print(f"{job}: {now.rate:,.0f} and {then.rate:,.0f} {unit}/s, {now.ratio_to(then)}")
+            ratio = "{median:.2f}× ({low:.2f} to {high:.2f})".format(**now.ratio_to(then))
+            print(f"{job}: {now.rate:,.0f} and {then.rate:,.0f} {unit}/s, {ratio}")
 
 
 if __name__ == "__main__":

@@ -42,10 +42,10 @@ class Result:
     def rate(self) -> float:
         return median(self.rates)
 
-    def ratio_to(self, other: "Result") -> str:
+    def ratio_to(self, other: "Result") -> dict[str, float]:
         """The median of the rounds' ratios, with the lowest and the highest."""
         ratios = [ours / theirs for ours, theirs in zip(self.rates, other.rates, strict=True)]
-        return f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+        return {"median": median(ratios), "low": min(ratios), "high": max(ratios)}
 
 
 def compete(contestants: Mapping[str, Contestant], rounds: int) -> dict[str, Result]:

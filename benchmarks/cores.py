@@ -13,7 +13,7 @@ from time import perf_counter
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.contest import machine
+from benchmarks.store import parse
 from benchmarks.training import SETUPS, our_rounds, prepare
 from minitransformer import Config
 from minitransformer.backend.cores import thread_count
@@ -49,7 +49,7 @@ def flop_per_token(config: Config, batches: Batches) -> float:
     return 6 * (on_source * sources / targets + on_target)
 
 
-def report(preset: str, cores: int, rounds: int) -> None:
+def measure(preset: str, cores: int, rounds: int) -> dict[str, float]:
     config, batches = prepare(preset)
     steps = max(SETUPS[preset][2] // 2, 1)
     sides = {
@@ -70,11 +70,13 @@ def report(preset: str, cores: int, rounds: int) -> None:
     for side in reversed(sides.values()):
         side.close()
     rate = {name: work[name] / seconds[name] for name in sides}
-    gains = [rate[name] / rate["one core"] for name in ("threads", "processes")]
-    gains.append(rate["products"] / rate["products, one core"])
-    share = rate["processes"] * flop_per_token(config, batches) / rate["products"]
-    columns = "".join(f"{gain:10.2f}×" for gain in gains)
-    print(f"{preset:8}{rate['one core']:16,.0f}{columns}{share:14.0%}", flush=True)
+    return {
+        "one_core": rate["one core"],
+        "threads": rate["threads"] / rate["one core"],
+        "processes": rate["processes"] / rate["one core"],
+        "products": rate["products"] / rate["products, one core"],
+        "of_the_limit": rate["processes"] * flop_per_token(config, batches) / rate["products"],
+    }
 
 
 def main() -> None:
@@ -82,12 +84,10 @@ def main() -> None:
     parser.add_argument("presets", nargs="*", metavar="PRESET", help=f"of {', '.join(SETUPS)}")
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--threads", type=int)
-    args = parser.parse_args()
+    args, record = parse(parser)
     keep_freed_memory()
-    print(machine())
-    print(f"{'tokens/s on one core':>24}    threads  processes   products  of the limit")
     for preset in args.presets or ("toy", "quick", "tiny"):
-        report(preset, thread_count(args.threads), args.rounds)
+        record("cores", preset, **measure(preset, thread_count(args.threads), args.rounds))
 
 
 if __name__ == "__main__":

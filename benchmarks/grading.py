@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.contest import machine
+from benchmarks.store import parse
 from minitransformer.course.authoring.catalogue import find_lesson
 from minitransformer.course.authoring.solutions import SOLUTION, unmarked
 from minitransformer.course.classroom.assignments import Assignment, lesson_assignment
@@ -80,8 +80,7 @@ def main() -> None:
     parser.add_argument("--tool", choices=["nbgrader", "otter"], default="nbgrader")
     parser.add_argument("--submissions", type=int, default=30)
     parser.add_argument("--lesson", type=int, default=3, help="default: 3")
-    args = parser.parse_args()
-    print(machine())
+    args, record = parse(parser)
     assignment = lesson_assignment(find_lesson(args.lesson), "")
     name = assignment.name
     with TemporaryDirectory() as scratch:
@@ -95,7 +94,8 @@ def main() -> None:
         seconds = time.perf_counter() - started
     if [round(mark, 6) for mark in marks] != due:
         sys.exit(f"The marks are {marks}, but should be {due}.")
-    print(f"{args.tool}, {len(paths)} submissions of {name}: {seconds:.0f} s; every mark is right")
+    print("Every mark is right.")
+    record("times", f"{args.tool}-{args.lesson}-{args.submissions}", seconds=seconds)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.store import parse
+
 LATIN = "etaoinshrdlcumwfgypbvkjxqzäöü"
 HAN = "".join(map(chr, range(0x4E00, 0x4E00 + 5000)))
 KINDS = {  # the letters, a word's fewest and most, and what stands between words
@@ -44,7 +46,7 @@ def write_corpus(path: Path, pairs: int, kind: str) -> None:
     path.write_text("".join(f"{source}\t{target}\n" for source, target in rows), "utf-8")
 
 
-def measure(data: Path, run: Path, *flags: str) -> str:
+def measure(data: Path, run: Path, *flags: str) -> dict[str, float]:
     words = ["train", str(data), "--out", str(run), "--device=cpu", "--quiet", *flags]
     started, log = time.perf_counter(), run / "log.jsonl"
     process = subprocess.Popen([sys.executable, "-m", "minitransformer", *words])
@@ -56,25 +58,28 @@ def measure(data: Path, run: Path, *flags: str) -> str:
     process.kill()
     usage = os.wait4(process.pid, 0)[2]
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {peak:,.0f} MB"
+    return {"seconds": seconds, "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mb": peak}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=300_000)
     parser.add_argument("--language", action="store_true", help="as plain text, at three sizes")
-    args = parser.parse_args()
-    trials = [(kind, args.pairs, []) for kind in KINDS]
+    args, record = parse(parser)
+    trials = [(kind, args.pairs, "") for kind in KINDS]
     if args.language:
-        flags = [["--task=language", f"--set=tokenizer={x}"] for x in ("characters", "bpe")]
-        trials = [(next(iter(KINDS)), n, x) for x in flags for n in (6_000, 60_000, 600_000)]
-    for kind, pairs, options in trials:
+        kinds, sizes = ("characters", "bpe"), (6_000, 60_000, 600_000)
+        trials = [(next(iter(KINDS)), n, tokenizer) for tokenizer in kinds for n in sizes]
+    for kind, pairs, tokenizer in trials:
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as apart:
-            data = Path(folder, "pairs.tsv")
+            data, run = Path(folder, "pairs.tsv"), Path(folder, "run")
             apart.submit(write_corpus, data, pairs, kind).result()  # or its memory would count
             size = data.stat().st_size / 1e6
-            result = measure(data, Path(folder, "run"), *options)
-            print(f"{kind} ({size:.0f} MB):", *options, result, flush=True)
+            if tokenizer:
+                cost = measure(data, run, "--task=language", f"--set=tokenizer={tokenizer}")
+                record("first-step-language", f"`{tokenizer}`, {size:.0f} MB", **cost)
+            else:
+                record("first-step", kind, file_mb=size, **measure(data, run))
 
 
 if __name__ == "__main__":

@@ -10,25 +10,28 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import minitransformer as mt
-from benchmarks.contest import Contestant, compete, machine
+from benchmarks.contest import Contestant, compete
+from benchmarks.store import Recorder, parse
 from minitransformer.data import load_corpus
 from minitransformer.tasks.translation import score
 
 T5, GPT2 = "google-t5/t5-small", "openai-community/gpt2"
 LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROUNDS, BEAM, TOKENS = 5, 4, 100
+OURS, THEIRS = "minitransformer", "transformers"
 PROMPT = "The history of machine translation begins"
 MEASURE_LOADING = """
 import sys, minitransformer as mt
 from benchmarks.contest import peak_mb
 weights = sum(x.data.nbytes for x in mt.load(sys.argv[1], "cpu").model.parameters()) / 2**20
-print(f"the process peaks at {peak_mb() / weights:.2f} times the weights (target: 1.5)")
+print(peak_mb() / weights)
 """
 
 
@@ -56,23 +59,28 @@ def translate_with_transformers(model: Any, tokenizer: Any, sources: list[str]) 
     return [translations[text] for text in texts]
 
 
-def translating(name: str) -> Iterator[float]:
-    pairs, found, references = load_corpus("wmt14-sample").test, [], []
-    if name == "ours":
+def translating(name: str, record: Recorder) -> Iterator[float]:
+    pairs, found, done = load_corpus("wmt14-sample").test, [], []
+    if name == OURS:
         translate = partial(mt.load(f"hf:{T5}", "cpu").translate, beam=BEAM)
     else:
         translate = partial(translate_with_transformers, *theirs(T5))
     yield len(translate(["This sentence warms it up."]))
     for part in (pairs[i::ROUNDS] for i in range(ROUNDS)):
         found += translate([source for source, _ in part])
-        references += [reference for _, reference in part]
-        if len(found) == len(pairs):
-            print(f"{name:14}BLEU {score(found, references).bleu:.2f}", flush=True)
+        done += part
+        if len(done) == len(pairs):
+            references = defaultdict(list)  # `evaluate` counts all those of a repeated source
+            for source, reference in dict.fromkeys(pairs):
+                references[source].append(reference)
+            one = score(found, [reference for _, reference in done]).bleu
+            every = score(found, [references[source] for source, _ in done]).bleu
+            record("t5-wmt14", name, bleu=one, bleu_all_references=every)
         yield len(part)
 
 
 def generating(name: str) -> Iterator[float]:
-    if name == "ours":
+    if name == OURS:
         lm = mt.load(f"hf:{GPT2}", "cpu")
         lm.tokenizer.ends = []
         write = partial(lm.generate, PROMPT, TOKENS, temperature=0)
@@ -85,34 +93,36 @@ def generating(name: str) -> Iterator[float]:
         yield TOKENS
 
 
-def race(rounds: Any, unit: str, target: float) -> None:
-    names = ("ours", "transformers")
-    results = compete({name: Contestant(partial(rounds, name), True) for name in names}, ROUNDS)
-    for name, result in results.items():
-        print(f"{name:14}{result.rate:6.2f} {unit} a second")
-    print(f"Ours has {results['ours'].ratio_to(results['transformers'])} (target: {target})")
+def race(table: str, rounds: Callable[[str], Iterator[float]], record: Recorder) -> None:
+    contestants = {name: Contestant(partial(rounds, name), True) for name in (OURS, THEIRS)}
+    ours, other = compete(contestants, ROUNDS).values()
+    record(table, OURS, rate=ours.rate, ratio=ours.ratio_to(other))
+    record(table, THEIRS, rate=other.rate)
 
 
-def memory() -> None:
+def memory(record: Recorder) -> None:
     for name in (T5, GPT2, LLAMA):
-        print(name, end=": ", flush=True)
-        subprocess.run([sys.executable, "-c", MEASURE_LOADING, f"hf:{name}"], check=True)
+        said = subprocess.check_output([sys.executable, "-c", MEASURE_LOADING, f"hf:{name}"])
+        record("loading", name, peak_ratio=float(said))
 
 
-def lora() -> None:
+def lora(record: Recorder) -> None:
     corpus = load_corpus("multi30k")
     with tempfile.TemporaryDirectory() as folder:
         options = {"lora": 8, "minutes": 10, "device": "cpu", "quiet": True}
         tuned = mt.train("multi30k", start_from=f"hf:{T5}", out=Path(folder, "run"), **options)
-        print(f"{tuned.log[-1]['step']:,} steps in {tuned.log[-1]['seconds']:.0f} s")
-    for name, pairs in {"300 validation pairs": corpus.valid[:300], "test": corpus.test}.items():
+        training = {"steps": tuned.log[-1]["step"], "seconds": tuned.log[-1]["seconds"]}
+    for name, pairs in {
+        "first 300 of validation": corpus.valid[:300],
+        "test 2016": corpus.test,
+    }.items():
         before, after = (x.score(pairs, beam=1).bleu for x in (mt.load(f"hf:{T5}", "cpu"), tuned))
-        print(f"{name}, greedy: BLEU {before:.2f} before, {after:.2f} after (target: 2 more)")
+        record("lora", name, before=before, after=after, **training)
 
 
-PARTS = {
-    "wmt14": partial(race, translating, "sentences", 1.5),
-    "generate": partial(race, generating, "tokens", 1),
+PARTS: dict[str, Callable[[Recorder], None]] = {
+    "wmt14": lambda record: race("t5-wmt14", partial(translating, record=record), record),
+    "generate": partial(race, "gpt2-generate", generating),
     "memory": memory,
     "lora": lora,
 }
@@ -122,6 +132,5 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("part", choices=PARTS)
-    part = parser.parse_args().part
-    print(machine())
-    PARTS[part]()
+    args, record = parse(parser)
+    PARTS[args.part](record)

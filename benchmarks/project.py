@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 import sacrebleu
 
+from benchmarks.store import parse
 from minitransformer.course.exporting.project import export_work
 from minitransformer.data import load_corpus
 
@@ -30,7 +31,7 @@ def main() -> None:
     parser.add_argument("corpora", nargs="+")
     parser.add_argument("--split", choices=("valid", "test"), default="test")
     parser.add_argument("--seed", default="0")
-    args = parser.parse_args()
+    args, record = parse(parser)
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         export_work(folder, folder)
@@ -45,8 +46,9 @@ def main() -> None:
             said, translating = timed([python, folder / "translate.py"], "\n".join(sources))
             exact = sum(a == b for a, b in zip(said, references, strict=True)) / len(said)
             bleu = sacrebleu.corpus_bleu(said, [references]).score
-            print(f"{name}: train.py {training:.0f} s, translate.py {translating:.0f} s")
-            print(f"  {args.split}: {exact:.1%} exactly right, BLEU {bleu:.2f}", flush=True)
+            times = {"training_seconds": training, "translating_seconds": translating}
+            row = name if args.split == "test" else f"{name}, {args.split}"
+            record("project", row, **times, sentences=len(said), exact=exact, bleu=bleu)
 
 
 if __name__ == "__main__":

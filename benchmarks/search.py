@@ -13,7 +13,8 @@ from unittest.mock import patch
 import numpy as np
 
 import minitransformer as mt
-from benchmarks.contest import Contestant, compete, machine
+from benchmarks.contest import Contestant, compete
+from benchmarks.store import parse
 from minitransformer.backend.cores import thread_count
 from minitransformer.data import ReadOptions
 from minitransformer.nn.functional import sinusoidal_positions
@@ -149,7 +150,7 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, help="default: all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int)
-    args = parser.parse_args()
+    args, record = parse(parser)
     run, threads = mt.load(args.run, "cpu"), thread_count(args.threads)
     pairs = run.held_out(None, args.split, ReadOptions())[0][: args.sentences]
     sentences, references = map(list, zip(*pairs, strict=True))
@@ -164,14 +165,11 @@ def main() -> None:
         results = compete(contestants, args.rounds)
         texts = {name: Path(folder, name).read_text("utf-8").split("\n") for name in engines}
 
-    print(
-        f"{machine()}\n{len(pairs):,} sentences, beam {BEAM}, {threads} threads, tuned allocators"
-    )
-    print(f"{'':20}{'sentences/s':>12}{'BLEU':>8}{'as ours':>9}   ours against it")
     for name, result in results.items():
         bleu = score(texts[name], references, run.tokenized).bleu
         same, ratio = score(texts[name], texts["ours"]).exact, results["ours"].ratio_to(result)
-        print(f"{name:20}{result.rate:12.1f}{bleu:8.2f}{same:9.1%}   {ratio}")
+        compared = {} if name == "ours" else {"same": same, "ratio": ratio}
+        record("search", name, rate=result.rate, bleu=bleu, **compared)
 
 
 if __name__ == "__main__":

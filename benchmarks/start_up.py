@@ -1,12 +1,13 @@
 """What comes before the first step, importing and learning BPE: python -m benchmarks.start_up"""
 
+import argparse
 import subprocess
 import sys
 import time
 import tracemalloc
 from statistics import median
 
-from benchmarks.contest import machine
+from benchmarks.store import parse
 from minitransformer.data import Vocabulary, load_corpus
 
 MERGES = 8000
@@ -36,29 +37,26 @@ def rotated(texts: list[str], places: int) -> list[str]:
 
 
 def main() -> None:
-    print(machine())
+    _, record = parse(argparse.ArgumentParser(description=__doc__))
     imports = [
         float(subprocess.check_output([sys.executable, "-c", TIME_IMPORT])) for _ in range(9)
     ]
-    print(f"import minitransformer, after NumPy: {median(imports):.3f} s")
+    record("times", "import", seconds=median(imports))
 
     texts = [text for pair in load_corpus("multi30k").train for text in pair]
     beyond_ascii = {character for text in texts for character in text if not character.isascii()}
     size = 3 + 256 + len(beyond_ascii) + MERGES
-    seconds, peak = learning_cost(texts, size)
-    print(f"{MERGES:,} merges on Multi30k: {seconds:.1f} s, {peak:.0f} MB")
-    # Real text lies between these two: at ten times its length, most of its words are repeats.
-    larger = {
-        "the same words": texts * 10,
-        "ten times the distinct words": [text for i in range(10) for text in rotated(texts, i)],
+    corpora = {
+        "Multi30k": texts,
+        # Real text lies between these two: at ten times its length, most of its words are repeats.
+        "ten times the text": texts * 10,
+        "ten times the text and the distinct words": [
+            text for i in range(10) for text in rotated(texts, i)
+        ],
     }
-    for name, more in larger.items():
-        more_seconds, more_peak = learning_cost(more, size)
-        print(
-            f"ten times the text, with {name}: {more_seconds:.1f} s "
-            f"({more_seconds / seconds:.1f}×), {more_peak:.0f} MB ({more_peak / peak:.1f}×)",
-            flush=True,
-        )
+    for name, corpus in corpora.items():
+        seconds, peak = learning_cost(corpus, size)
+        record("bpe", name, seconds=seconds, peak_mb=peak)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from benchmarks.contest import Contestant, compete, machine
+from benchmarks.contest import Contestant, compete
+from benchmarks.store import Recorder, parse
 from minitransformer import Config, seeded
 from minitransformer.backend.cores import thread_count
 from minitransformer.data import Vocabulary, load_corpus, load_text
@@ -102,7 +103,7 @@ def prepare(preset: str) -> tuple[Config, Any]:
     return replace(config, vocab_size=len(vocabulary)), Batches(examples, config.batch_tokens)
 
 
-def report(preset: str, threads: int, rounds: int) -> None:
+def report(preset: str, threads: int, rounds: int, record: Recorder) -> None:
     config, batches = prepare(preset)
     ours = partial(our_rounds, config, batches, SETUPS[preset][2])
     theirs = partial(pytorch_rounds, config, batches, SETUPS[preset][2], threads)
@@ -113,15 +114,19 @@ def report(preset: str, threads: int, rounds: int) -> None:
         "PyTorch, tuned allocator": Contestant(theirs, tuned=True),
     }
     results = compete(contestants, rounds)
-    tokens = f"{config.accumulate} × {config.batch_tokens:,} tokens"
-    print(f"\n{preset}: {tokens} a step, {threads} cores")
-    print(f"{'':28}{'tokens/s':>10}{'peak MB':>10}")
-    for name, result in results.items():
-        print(f"{name:28}{result.rate:10,.0f}{result.peak_mb:10,.0f}")
     for allocator in ("default", "tuned"):
         us, them = (results[f"{side}, {allocator} allocator"] for side in ("ours", "PyTorch"))
-        memory = us.peak_mb / them.peak_mb
-        print(f"{allocator}: {us.ratio_to(them)} PyTorch, in {memory:.2f} of its memory")
+        record(
+            f"training-{allocator}",
+            preset,
+            batch_tokens=config.accumulate * config.batch_tokens,
+            rounds=rounds,
+            ours=us.rate,
+            pytorch=them.rate,
+            ratio=us.ratio_to(them),
+            our_mb=us.peak_mb,
+            pytorch_mb=them.peak_mb,
+        )
 
 
 def main() -> None:
@@ -129,10 +134,9 @@ def main() -> None:
     parser.add_argument("presets", nargs="*", metavar="PRESET", help=f"of {', '.join(SETUPS)}")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--threads", type=int)
-    args = parser.parse_args()
-    print(machine())
+    args, record = parse(parser)
     for preset in args.presets or SETUPS:
-        report(preset, thread_count(args.threads), args.rounds)
+        report(preset, thread_count(args.threads), args.rounds, record)
 
 
 if __name__ == "__main__":

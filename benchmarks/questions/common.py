@@ -12,6 +12,7 @@ from PIL import Image
 from minitransformer import experiments
 from minitransformer.data import Pair
 from minitransformer.experiments.ablation import Ablation
+from minitransformer.experiments.tables import Curve
 from minitransformer.tasks.translation import Run, Translator
 
 RUNS = Path("runs/questions")
@@ -39,6 +40,15 @@ def default_runs() -> list[Run]:
 def exactly_right(translator: Translator, pairs: Sequence[Pair]) -> float:
     found = translator.translate([source for source, _ in pairs], beam=1)
     return float(np.mean([text == wanted for text, (_, wanted) in zip(found, pairs, strict=True)]))
+
+
+def series(curve: Curve, measure: str) -> dict[Any, dict[str, list[float]]]:
+    """For each point on the curve's axis, and each of its lines, the values of all the runs."""
+    line, x = curve.by
+    points: dict[Any, dict[str, list[float]]] = {}
+    for row in curve.rows:
+        points.setdefault(row[x], {}).setdefault(row[line], []).append(row[measure])
+    return points
 
 
 def mean_and_spread(shares: Sequence[float]) -> str:

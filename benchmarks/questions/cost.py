@@ -3,13 +3,14 @@
 Every batch has as many tokens, so a cost that is linear in the length gives a level line.
 """
 
+import argparse
 import time
 import tracemalloc
 
 import numpy as np
 
-from benchmarks.contest import machine
 from benchmarks.questions.common import publish
+from benchmarks.store import parse
 from minitransformer import plots
 from minitransformer.backend.memory import keep_freed_memory
 from minitransformer.models import EncoderDecoder, build_model
@@ -50,6 +51,7 @@ def draw(costs: np.ndarray) -> None:
 
 
 def main() -> None:
+    _, record = parse(argparse.ArgumentParser(description=__doc__))
     keep_freed_memory()
     toy = PRESETS["toy"].config.with_settings({"vocab_size": VOCABULARY})
     models = [build_model(toy.with_settings(settings)) for settings in VARIANTS.values()]
@@ -57,14 +59,14 @@ def main() -> None:
         rounds = [[[seconds(m, n) for m in models] for n in LENGTHS] for _ in range(1 + ROUNDS)]
         memory = [[megabytes(model, length) for length in LENGTHS] for model in models]
     times = np.transpose(rounds[1:])  # (model, length, round)
-    print(f"{machine()}\nTime against the transformer's: the median round (lowest to highest)")
-    for name, ratios, sizes in zip(VARIANTS, times / times[0], memory, strict=True):
-        for length, x, size in zip(LENGTHS, ratios, sizes, strict=True):
-            spread = f"({x.min():.2f} to {x.max():.2f})"
-            print(f"{name:20}{length:4} tokens {np.median(x):6.2f}× {spread:18}{size:5.0f} MB")
+    relative = np.median(times / times[0], axis=-1)
+    for name, ratios, sizes in zip(VARIANTS, relative, memory, strict=True):
+        numbers = {f"time_{n}": x for n, x in zip(LENGTHS, ratios, strict=True)}
+        numbers |= {f"mb_{n}": x for n, x in zip(LENGTHS, sizes, strict=True)}
+        record("cost", name, **numbers)
     growth = np.median(times[0], axis=-1) / np.median(times[0, 0])
     print("The transformer against itself at 8 tokens:", growth.round(2))
-    draw(growth * np.median(times / times[0], axis=-1))
+    draw(growth * relative)
 
 
 if __name__ == "__main__":

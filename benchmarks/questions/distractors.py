@@ -1,6 +1,9 @@
 """Does signed attention waste less weight? python -m benchmarks.questions.distractors"""
 
-from benchmarks.questions.common import grid, mean_and_spread, publish
+import argparse
+
+from benchmarks.questions.common import grid, publish
+from benchmarks.store import parse
 from minitransformer.experiments import distraction
 from minitransformer.experiments.figures import dots
 
@@ -8,6 +11,7 @@ KINDS, SENTENCES = ("scaled_dot", "signed"), 50
 
 
 def main() -> None:
+    _, record = parse(argparse.ArgumentParser(description=__doc__))
     # The short runs of the other questions learn next to nothing of this task.
     table = grid("retrieval", {"attention": KINDS}, "retrieval", steps=1000, batch_tokens=512)
     results = {}
@@ -15,7 +19,7 @@ def main() -> None:
         seeds = [distraction(run, SENTENCES, 1) for run in table.load("cpu", 1, attention=kind)]
         results[kind] = {key: [seed[key] for seed in seeds] for key in seeds[0]}
         results[kind]["exact"] = [row["exact"] for row in table.rows if row["attention"] == kind]
-        print(kind, {key: mean_and_spread(shares) for key, shares in results[kind].items()})
+        record("distractors", kind, **results[kind])
     titles = {"exact": "exactly right", "distractors": "on distractors", "answers": "on answers"}
     panels = {title: [results[kind][key] for kind in KINDS] for key, title in titles.items()}
     caption = "Shares of the sentences, and of the cross-attention's weight. Three seeds."
