@@ -1,8 +1,13 @@
-"""What one training step asks of a GPU. The stand-in for CuPy counts it, so it needs none."""
+"""What one training step asks of a GPU. The stand-in for CuPy counts it, so it needs none.
+
+`python -m benchmarks.gpu_counts` stores the counts for the table in docs/gpu.md.
+"""
 
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
+from benchmarks.store import RESULTS, write
 from minitransformer import Config, Transformer, cuda, seeded
 from minitransformer.data.batches import Batches
 from minitransformer.parallel import Workers
@@ -15,7 +20,11 @@ from tests.gpu.stand_in.kernels import COMPILER, NO_COMPILER
 
 # The counts do not depend on the size of a batch, so long as it has some padding.
 EXAMPLES = [([3, END], [START, 4, END]), ([5, 6, END], [START, 7, 8, END])]
-PATHS = [("plain CuPy", False, False), ("fused", True, False), ("fused and joined", True, True)]
+PATHS = [
+    ("plain CuPy", False, False),
+    ("fused", True, False),
+    ("fused, with joined batches", True, True),
+]
 
 
 def count_step(config: Config, fused: bool, joins: bool = True) -> Counts:
@@ -33,16 +42,24 @@ def count_step(config: Config, fused: bool, joins: bool = True) -> Counts:
     return counts
 
 
-def report() -> bool:
+def report(folder: Path | None = None) -> bool:
     if COMPILER is None:
         print(f"Skipped: {NO_COMPILER}.")
         return True
-    print(f"{'one step':28}{'array calls':>12}{'launches':>10}{'waits':>7}{'views':>7}")
+    print(f"{'one step':36}{'array calls':>12}{'launches':>10}{'waits':>7}{'views':>7}")
     counts = {}
     for preset in ("tiny", "modern"):
         for path, fused, joins in PATHS:
             n = counts[preset, path] = count_step(PRESETS[preset].config, fused, joins)
-            print(f"{preset:8}{path:20}{n.calls:12,}{n.launches:10,}{n.waits:7,}{n.views:7,}")
-    joined = counts["tiny", "fused and joined"]
+            print(f"{preset:8}{path:28}{n.calls:12,}{n.launches:10,}{n.waits:7,}{n.views:7,}")
+            if folder:  # the counts are the same on every machine, so none is named
+                numbers = {key: getattr(n, key) for key in ("calls", "launches", "waits", "views")}
+                entry = {"row": f"`{preset}`, {path}", "numbers": numbers}
+                write("gpu-counts", entry | {"source": "python -m benchmarks.gpu_counts"}, folder)
+    joined = counts["tiny", "fused, with joined batches"]
     print(f"A step of tiny makes {joined.calls + joined.launches} (target: at most 700).")
     return joined.calls + joined.launches <= 700 and joined.waits == 0
+
+
+if __name__ == "__main__":
+    report(RESULTS)

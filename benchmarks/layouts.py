@@ -125,6 +125,35 @@ LAYOUTS = {
     "first-step-language": Layout("Tokens and size of the text", COST, "{}"),
     "bpe": Layout("Text", COST, "{}"),
     "times": Layout("What", {"Time": "{seconds:time}", "CPU time": "{cpu_seconds:time}"}),
+    "ranks": Layout(
+        "Ranks",
+        {
+            "One rank alone": "{one_ms:.0f} ms",
+            "All the ranks": "{all_ms:.0f} ms",
+            "The messages alone": "{messages_ms:.0f} ms, for two of {message_mb:.1f} MB",
+        },
+        "{}",
+    ),
+    "gpu-counts": Layout(
+        "Preset and path",
+        {
+            "Array calls": "{calls:,}",
+            "Launches of our kernels": "{launches:,}",
+            "Waits": "{waits}",
+            "Views and empty arrays": "{views:,}",
+        },
+        "{}",
+    ),
+    "answers": Layout(
+        "Set",
+        {
+            "Answers": "{answers}",
+            "Found the line": "{line}",
+            "Found only the cause": "{cause}",
+            "Gave no clue": "{no_clue}",
+            "Misled": "{misled}",
+        },
+    ),
     "architectures": Layout(
         "`architecture`", {"Parameters": "{reverse_parameters:,.0f}"} | REVERSE
     ),

@@ -1,12 +1,13 @@
 """What MPI's messages cost beside a step: mpiexec -n 2 python -m benchmarks.ranks"""
 
+import argparse
 import time
 from dataclasses import replace
 from statistics import median
 
 from mpi4py import MPI
 
-from benchmarks.contest import machine
+from benchmarks.store import parse
 from benchmarks.training import initial_model, prepare
 from minitransformer.backend.memory import keep_freed_memory
 from minitransformer.parallel import Workers
@@ -19,10 +20,11 @@ ROUNDS = 7
 
 
 def lead(ranks: Ranks) -> None:
+    _, record = parse(argparse.ArgumentParser(description=__doc__))
     config, batches = prepare("tiny")
     config = replace(config, shards=4)
     model, task = initial_model(config), Translation(batches, config.label_smoothing)
-    times: dict[str, list[float]] = {"one rank": [], "all ranks": [], "messages alone": []}
+    times: dict[str, list[float]] = {"one_ms": [], "all_ms": [], "messages_ms": []}
     with ranks:
         for step in range(1 + ROUNDS):
             shards = cut_into_shards([batches[step]], config, 0, step)
@@ -32,11 +34,8 @@ def lead(ranks: Ranks) -> None:
                 workers.gradients(loss_and_gradients, model, task, work)
                 seconds.append(time.perf_counter() - started)
     megabytes = sum(parameter.data.nbytes for parameter in model.parameters()) / 1e6
-    print(machine())
-    print(f"tiny, {config.batch_tokens:,} tokens, {MPI.COMM_WORLD.size} ranks of 1 thread")
-    print(f"two messages a step, of {megabytes:.1f} MB each")
-    for name, seconds in times.items():
-        print(f"{name:16}{median(seconds[1:]) * 1000:8.0f} ms")
+    medians = {name: 1000 * median(seconds[1:]) for name, seconds in times.items()}
+    record("ranks", MPI.COMM_WORLD.size, **medians, message_mb=megabytes)
 
 
 if __name__ == "__main__":

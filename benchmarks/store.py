@@ -1,9 +1,9 @@
 """The measured numbers behind the docs' tables: benchmarks/results/TABLE.jsonl.
 
 Each line is one measurement: its `row`, its `numbers`, and the `command` and `machine` that gave
-them. Somebody else's figure has a `source` in place of those two. A `copied` line was taken
-from the docs' text, so its numbers are rounded and its command follows their description. Several
-lines may fill different columns of one row.
+them. A figure that no machine affects, or somebody else's, has a `source` in place of those two.
+A `copied` line was taken from the docs' text, so its numbers are rounded and its command follows
+their description. Several lines may fill different columns of one row.
 """
 
 import argparse

@@ -50,6 +50,8 @@ def measured(name: str, folder: Path) -> str:
         used = {letters[entry["machine"]] for entry in entries if entry["row"] == row}
         machines.append(", ".join(sorted(used)))
     heading, distinct = [layout.first, *layout.columns], set(machines) - {""}
+    if not distinct:
+        return markdown(heading, lines)
     if len(distinct) == 1:
         return f"{markdown(heading, lines)}\n\nMeasured on machine {distinct.pop()}."
     rows = ([*line, machine] for line, machine in zip(lines, machines, strict=True))

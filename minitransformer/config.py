@@ -44,7 +44,7 @@ class Config:
     norm: str = key("post", one_of("post", "pre"))
     dropout: float = key(0.1, FRACTION)
 
-    # Rivals of the paper's choices
+    # Alternatives to the paper's choices
     architecture: str = key("transformer", one_of(*ARCHITECTURES))
     attention: str = key("scaled_dot", one_of("scaled_dot", "dot", "additive", "signed"))
     attention_weights: str = key("softmax", one_of("softmax", "sigmoid"))  # of additive attention

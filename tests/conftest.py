@@ -61,3 +61,14 @@ def run_copy(trained, tmp_path):
 def no_report(monkeypatch):
     """Drawing the report takes far longer than a few tiny steps."""
     monkeypatch.setattr("minitransformer.training.api.write_report", lambda *_: None)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("there is no chromium on PATH")
+    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=flags)

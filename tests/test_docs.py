@@ -10,6 +10,7 @@ import minitransformer as mt
 from benchmarks.one_step import files_entered
 from minitransformer import course, experiments, models, plots
 from minitransformer.autograd import Watcher, watch
+from minitransformer.cli.main import main
 from minitransformer.data import Vocabulary, load_corpus
 from minitransformer.data.batches import Batch
 from minitransformer.nn import functional
@@ -24,6 +25,14 @@ def test_links_lead_to_files(page):
     text = re.sub(r"```.*?```|\$\$.*?\$\$|`.*?`", "", page.read_text("utf-8"), flags=re.S)
     links = re.findall(r"\]\((?!https?:)([^)#\s]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_shows_what_the_checker_really_says(monkeypatch, capsys):
+    readme = (ROOT / "README.md").read_text("utf-8")
+    command, *shown = re.search(r"(?s)```text\n\$ minitransformer (.*?)```", readme)[1].splitlines()
+    monkeypatch.chdir(ROOT)
+    assert main(command.split()) == 1
+    assert len(shown) > 3 and set(shown) <= set(capsys.readouterr().out.splitlines())
 
 
 API = (ROOT / "docs" / "api.md").read_text("utf-8")

@@ -1,4 +1,4 @@
-"""File a course site's zip of submissions, and list whatever could not be matched."""
+"""File an LMS's zip of submissions, and list whatever could not be matched."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Write the marks as a table with a row for each student, which a course site can import."""
+"""Write the marks as a table with a row for each student, which an LMS can import."""
 
 import argparse
 from itertools import count

@@ -14,7 +14,7 @@ from minitransformer.config_rules import COUNT, checked
 from minitransformer.data.reading.options import CHOICES
 from minitransformer.errors import InputError
 from minitransformer.files import expanded
-from minitransformer.progress import STDERR
+from minitransformer.progress import NOTES
 
 DATA_HELP = (
     "a name (the synthetic copy, reverse, sort, dates, phrasebook and retrieval; multi30k, "
@@ -29,7 +29,7 @@ MODELS = {  # what each task makes, and the command that uses it
 
 
 def note(text: str) -> None:
-    print(text, file=STDERR)
+    print(text, file=NOTES)
 
 
 def show_written(files: Iterable[tuple[Path, bool]]) -> None:

@@ -13,7 +13,7 @@ from minitransformer.backend.devices import first_line, is_out_of_memory, matmul
 from minitransformer.cuda.fused import FUSED, floats, fused_mask
 from minitransformer.cuda.masks import hashed_mask, mask_key
 from minitransformer.cuda.self_checks import CHECKS, Check
-from minitransformer.progress import STDERR, is_shown
+from minitransformer.progress import NOTES, is_shown
 
 _wanted: ContextVar[bool] = ContextVar("kernels_wanted", default=True)
 _faults: dict[tuple[Any, str], str | None] = {}  # for each cupy module and check that has run
@@ -57,7 +57,7 @@ def fault_of(name: str, check: Check, xp: Any) -> str | None:
         with _checking:
             if (xp, name) not in _faults:  # another thread may have got here first
                 if is_shown() and not any(module is xp for module, _ in _faults):
-                    print("Compiling and checking the GPU's kernels...", file=STDERR, flush=True)
+                    print("Compiling and checking the GPU's kernels...", file=NOTES, flush=True)
                 # An empty context: none of the caller's overrides, watchers or seeds apply.
                 fault = _faults[xp, name] = Context().run(_run_check, check, xp)
                 if fault:

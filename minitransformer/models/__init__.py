@@ -1,4 +1,4 @@
-"""The Transformer: start at transformer.py. Its rivals are in alternatives/."""
+"""The Transformer: start at transformer.py. Other architectures are in alternatives/."""
 
 from minitransformer.models.building import build_model
 from minitransformer.models.decoder_only import DecoderOnly

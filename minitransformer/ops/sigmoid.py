@@ -1,4 +1,4 @@
-"""The gate of the Transformer's rivals. Derivation: docs/derivations/additive-attention.md."""
+"""The gate of GRUs and gated convolutions. Derivation: docs/derivations/additive-attention.md."""
 
 from minitransformer.backend import Array, array_module
 from minitransformer.ops.op import Op

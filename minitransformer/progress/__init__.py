@@ -44,7 +44,7 @@ class _Notes:
         return getattr(self._stream(), name)
 
 
-STDERR: Any = _Notes()
+NOTES: Any = _Notes()
 
 
 def is_watched() -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from minitransformer.progress import STDERR, in_notebook
+from minitransformer.progress import NOTES, in_notebook
 
 REDRAW_SECONDS = 0.2  # Jupyter drops the output of a kernel that sends too many messages
 HTML = '<progress value="{}" max="{}" style="width: 16em; max-width: 100%"></progress> '
@@ -19,7 +19,7 @@ class Bar(tqdm):
     def __init__(self, items: Iterable | None = None, **options: Any) -> None:
         self._is_html = in_notebook()
         self._output: Any = None  # IPython's handle, from the first drawing on
-        super().__init__(items, file=STDERR, gui=self._is_html, **options)
+        super().__init__(items, file=NOTES, gui=self._is_html, **options)
         if self._is_html and not self.disable:
             self.mininterval: float = max(self.mininterval, REDRAW_SECONDS)
             if not self.delay:

@@ -1,17 +1,23 @@
 """report.html: one offline page about a run."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from minitransformer import plots
 from minitransformer.config_rules import ARCHITECTURES
 from minitransformer.nn import Module
 from minitransformer.nn.state import size_of
+from minitransformer.plots.pages import Result
 from minitransformer.runs.folder import REPORT, RunFolder
 from minitransformer.runs.results import final_results, notes_on_results
 
 
 def write_report(
-    folder: RunFolder, model: Module, maps: plots.AttentionMaps | None, device: str
+    folder: RunFolder,
+    model: Module,
+    maps: plots.AttentionMaps | None,
+    device: str,
+    scores: Sequence[Result] = (),
 ) -> None:
     record, rows = folder.read_record(), folder.read_log()
     last = rows[-1] if rows else {"step": 0, "tokens": 0, "seconds": 0}
@@ -36,7 +42,7 @@ def write_report(
     if record.is_pretrained:
         del settings["tokenizer"]  # it has its own
     title = f"{folder.path.resolve().name}: {record.name}"
-    results, notes = final_results(record, rows), notes_on_results(record, rows)
+    results, notes = [*final_results(record, rows), *scores], notes_on_results(record, rows)
     page = plots.report_page(
         title, record.description, facts, settings, rows, maps, results=results, notes=notes
     )

@@ -11,7 +11,7 @@ from minitransformer.runs.record import RunRecord
 
 RECENT = 0.02  # of the steps so far. One batch's loss is noisy, so the losses of these are averaged
 FULL_SCORES = {
-    "translation": "Training measures no BLEU, chrF or exact match. To get them, run",
+    "translation": "For scores with beam search, on all of the validation or test pairs, run",
     "language": "For the bits per byte, and for scores on all of the held-out text, run",
 }
 
@@ -47,7 +47,7 @@ def notes_on_results(record: RunRecord, rows: list[Row]) -> list[str]:
     if rows[-1]["step"] == record.steps and round(config.average * record.steps) > 1:
         notes.append(
             f"The saved model averages the weights of the last {100 * config.average:g}% of the "
-            "steps. These numbers are from before that averaging, so its own will differ."
+            "steps. The losses, accuracy and perplexity are from before that averaging."
         )
     return [*notes, f"{FULL_SCORES[config.task]} “minitransformer evaluate” on this run's folder."]
 

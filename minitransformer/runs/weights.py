@@ -20,7 +20,7 @@ from minitransformer.nn.lora import add_adapters, merged_weights
 from minitransformer.nn.state import size_of
 from minitransformer.pretrained.hub import is_pretrained
 from minitransformer.pretrained.loading import Checkpoint, outline
-from minitransformer.progress import STDERR
+from minitransformer.progress import NOTES
 from minitransformer.runs.custom_parts import require_parts
 from minitransformer.runs.folder import CHECKPOINT, CONFIG, MODEL, VOCABULARY, RunFolder
 from minitransformer.runs.record import RunRecord
@@ -55,7 +55,7 @@ def load_model(folder: RunFolder) -> Module:
             "`minitransformer train --resume` goes on with it."
         )
         if step:  # it may have been paused on purpose
-            print(note, file=STDERR)
+            print(note, file=NOTES)
         else:
             warn(f"{note} Until then it is untrained, and what it writes is nonsense.")
     return model

@@ -179,7 +179,8 @@ def _carry_out(
         if average := trainer.average.state_dict():
             model.load_state_dict(average)
         model.eval()
-        write_report(folder, model, run.example_maps(), device.description)
+        scores = run.final_scores() if trainer.step == steps and not signals else []
+        write_report(folder, model, run.example_maps(), device.description, scores)
     said = f"Saved at step {trainer.step:,} of {steps:,}. {what_is_left(folder)}"
     if trainer.step == steps:
         said = f"Trained for {loop.seconds:,.0f} s. Report: {folder.path / REPORT}"

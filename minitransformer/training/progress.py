@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from minitransformer.progress import STDERR, is_watched
+from minitransformer.progress import NOTES, is_watched
 from minitransformer.progress.bar import Bar
 from minitransformer.runs.log import Row
 
@@ -18,7 +18,7 @@ class Progress:
 
     def note(self, text: str) -> None:
         if not self.quiet:
-            Bar.write(text, file=STDERR)
+            Bar.write(text, file=NOTES)
 
     @contextmanager
     def bar(self, step: int, steps: int) -> Iterator[None]:

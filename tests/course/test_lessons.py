@@ -182,8 +182,7 @@ def test_the_solved_notebook_runs_and_its_claims_hold(lesson, tmp_path):
     fill_with_solutions(tmp_path / "my_work")
     write_pack(lesson, tmp_path)
     notebook, _ = execute(cells, tmp_path, skip_long=bool(reason))
-    for cell, text in standard_error(notebook):
-        assert "long" in cell.metadata.get("tags", []) and "Warning" not in text, text
+    assert [text for _, text in standard_error(notebook)] == []
     for cell in notebook.cells:
         if "check" in cell.metadata.get("tags", []):
             assert [output.output_type for output in cell.outputs] == ["stream"]

@@ -43,6 +43,10 @@ def test_the_last_numbers_of_the_log_are_given_as_text(name, request):
     run = request.getfixturevalue(name)
     shown, last = results_in(run.path), run.log[-1]
     assert float(shown.pop("Training loss")) == pytest.approx(last["loss"], abs=0.3)
+    if name == "trained":
+        scores = run.evaluate(beam=1)
+        expected = [f"{scores.bleu:.1f}", f"{scores.chrf:.1f}", f"{scores.exact:.1%}"]
+        assert [shown.pop(x) for x in ("BLEU", "chrF", "Exact match")] == expected
     assert shown == {
         "Validation loss": f"{last['valid_loss']:.3f}",
         "Validation accuracy": f"{last['valid_accuracy']:.1%}",

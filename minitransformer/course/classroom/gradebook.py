@@ -1,4 +1,4 @@
-"""The marks that nbgrader or Otter holds, as a table that a course site can import."""
+"""The marks that nbgrader or Otter holds, as a table that an LMS can import."""
 
 import csv
 import io

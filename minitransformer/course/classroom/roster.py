@@ -1,4 +1,4 @@
-"""A class list: one id on each line, a table, or the gradebook that a course site exports."""
+"""A class list: one id on each line, a table, or the gradebook that an LMS exports."""
 
 import json
 import re

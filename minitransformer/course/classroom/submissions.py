@@ -1,4 +1,4 @@
-"""Filing a course site's download as submitted/STUDENT/NAME/NAME.ipynb.
+"""Filing an LMS's download as submitted/STUDENT/NAME/NAME.ipynb.
 
 A file's name says who sent it, and its text says which assignment it is. No name from a download
 ever becomes part of a path.

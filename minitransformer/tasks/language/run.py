@@ -6,6 +6,7 @@ from minitransformer.data import ReadOptions
 from minitransformer.data.reading.reader import Source
 from minitransformer.models import DecoderOnly
 from minitransformer.plots import AttentionMaps
+from minitransformer.plots.pages import Result
 from minitransformer.runs.folder import VALID, RunFolder
 from minitransformer.runs.log import Row
 from minitransformer.tasks.inspection import NoAttentionError
@@ -40,6 +41,10 @@ class LanguageRun(LanguageModel):
             if not isinstance(text, str) or not text:
                 raise ValueError("it is not a text")
         return text, ["Scoring the run's held-out text."]
+
+    def final_scores(self) -> list[Result]:
+        """For the report: none, since the perplexity follows from the log."""
+        return []
 
     def example_maps(self) -> AttentionMaps | None:
         """For the report: the start of the held-out text."""

@@ -1,11 +1,14 @@
 """Opening a run folder as a translator."""
 
 import json
+import math
 import os
+import warnings
 from dataclasses import replace
 
 from minitransformer.config_rules import COUNT, TEXT, checked
 from minitransformer.data import Pair, ReadOptions, is_named
+from minitransformer.data.batches import encode_pairs
 from minitransformer.data.corpus import layout_of
 from minitransformer.data.reading.columns import is_place
 from minitransformer.data.reading.direction import Direction, Layout
@@ -15,12 +18,15 @@ from minitransformer.data.reading.reader import Reading, Source, read_following
 from minitransformer.errors import InputError
 from minitransformer.models import EncoderDecoder
 from minitransformer.plots import AttentionMaps
+from minitransformer.plots.pages import Result
 from minitransformer.runs.folder import CONFIG, VALID, RunFolder
 from minitransformer.runs.log import Row
 from minitransformer.tasks.inspection import NoAttentionError
+from minitransformer.tasks.translation.prefixes import with_prefix
 from minitransformer.tasks.translation.translator import Translator
 
 MAP_TOKENS = 30
+SCORED_PAIRS, PRETRAINED_SCORED_PAIRS = 500, 50  # for the report, which must not take long
 
 
 class Run(Translator):
@@ -93,6 +99,27 @@ class Run(Translator):
             else:
                 layout = Layout(stated if any(stated) else ())
         return Direction(layout, pairs, record.read_options)
+
+    def final_scores(self) -> list[Result]:
+        """For the report: greedy translations of evenly spaced validation pairs, scored."""
+        valid = read_valid_pairs(self._folder)
+        most = PRETRAINED_SCORED_PAIRS if self._record.is_pretrained else SCORED_PAIRS
+        pairs = [
+            pair
+            for pair in valid[:: math.ceil(len(valid) / most)]
+            if encode_pairs(with_prefix(self.prefix, [pair]), self.vocabulary, self.max_length)
+        ]
+        if not pairs:
+            return []
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "A translation was cut short")
+            scores = self.score(pairs, beam=1)
+        where = f"Greedy search, on {len(pairs):,} of the {len(valid):,} validation pairs"
+        return [
+            ("BLEU", f"{scores.bleu:.1f}", f"{where}. {scores.note}".strip(". ")),
+            ("chrF", f"{scores.chrf:.1f}", "On the same pairs"),
+            ("Exact match", f"{scores.exact:.1%}", "Whole sentences, on the same pairs"),
+        ]
 
     def example_maps(self) -> AttentionMaps | None:
         """For the report: a sentence of middling length, unless that is too long for a map."""

@@ -74,7 +74,8 @@ def _output_text(output: Any) -> str:
         output = {"text": WHOSE_WORK.sub("", output["text"]).strip("\n")}
         if not output["text"]:
             return ""
-    return _fenced("{raw} html", f'<div class="output">{output_html(output)}</div>')
+    html = output_html(output)  # empty for a progress bar that has been cleared
+    return html and _fenced("{raw} html", f'<div class="output">{html}</div>')
 
 
 def _fenced(kind: str, text: str) -> str:
