@@ -2,7 +2,6 @@
 
 import ast
 import re
-import shutil
 
 import pytest
 
@@ -174,38 +173,31 @@ FAULTS = """slide => {
 
 
 @pytest.mark.slow
-def test_a_deck_in_a_browser_with_no_network(tmp_path):
+def test_a_deck_in_a_browser_with_no_network(tmp_path, browser):
     pytest.importorskip("ziamath")
-    api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("there is no chromium on PATH")
     ((path, written),) = slides.write_slides(tmp_path, [find_lesson(5)])
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
-        page = browser.new_page(offline=True, viewport={"width": 1024, "height": 768})
-        page.set_default_timeout(300_000)
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(path.as_uri())
-        count, shown = page.locator("section").count(), page.locator("section:visible")
-        assert written and page.locator("img").count() >= 6 and page.locator("svg").count() > 30
+    page = browser.new_page(offline=True, viewport={"width": 1024, "height": 768})
+    page.set_default_timeout(300_000)
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(path.as_uri())
+    count, shown = page.locator("section").count(), page.locator("section:visible")
+    assert written and page.locator("img").count() >= 6 and page.locator("svg").count() > 30
 
-        def number():
-            return shown.locator("footer span").last.inner_text()
+    def number():
+        return shown.locator("footer span").last.inner_text()
 
-        for index in range(1, count + 1):
-            assert number() == f"{index} / {count}"
-            assert shown.evaluate(FAULTS) == [] and "$" not in shown.inner_text(), index
-            page.keyboard.press("ArrowRight" if index % 2 else "Space")
-        assert number() == f"{count} / {count}"
-        page.keyboard.press("Home")
-        for _ in range(3):
-            page.mouse.click(1000, 384)
-        page.keyboard.press("ArrowLeft")
-        page.reload()
-        assert number() == f"3 / {count}"
-        assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == count
+    for index in range(1, count + 1):
+        assert number() == f"{index} / {count}"
+        assert shown.evaluate(FAULTS) == [] and "$" not in shown.inner_text(), index
+        page.keyboard.press("ArrowRight" if index % 2 else "Space")
+    assert number() == f"{count} / {count}"
+    page.keyboard.press("Home")
+    for _ in range(3):
+        page.mouse.click(1000, 384)
+    page.keyboard.press("ArrowLeft")
+    page.reload()
+    assert number() == f"3 / {count}"
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == count
     assert not errors and all(url.startswith((path.as_uri(), "data:")) for url in requests)

@@ -1,5 +1,6 @@
 """Gathering the site's pages in a scratch folder, and running Sphinx on them."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -95,8 +96,10 @@ def site_pages(kept: Path) -> dict[str, str | bytes]:
     pages |= source_pages()
     for lesson in lessons():
         pages |= lesson_page(lesson, kept)
-    front = Template(template("site/index.md")).substitute(
+    repository = os.environ.get("GITHUB_REPOSITORY")  # set where GitHub builds the site
+    front = Template(template("site/front_page.txt")).substitute(
         viewer=escape((kept / "viewer.html").read_text("utf-8")).replace("\n", "&#10;"),
+        project=f"[the project](https://github.com/{repository})" if repository else "the project",
         lessons="\n".join(lesson.name for lesson in lessons()),
     )
     # A student's install has no pages for instructors.

@@ -98,7 +98,7 @@ def code_lines(name: str) -> list[str]:
         return f'<a href="{address}.html{anchor}">{text}</a>' if page in project_files() else text
 
     lines = [PAGE_NAME.sub(lambda x: link(x[0], x[0]), line) for line in highlighted_lines(name)]
-    for cited in citations():
+    for cited in reversed(citations()):  # from the right, so that `# (` stays until the last
         if cited.file == name:
             code, mark, comment = lines[cited.line - 1].partition("# (")
             number = f"({cited.number})"
