@@ -16,6 +16,9 @@ from minitransformer.course.authoring.solutions import STUB
 from minitransformer.course.publishing.site.source import citations
 
 pytestmark = pytest.mark.slow
+# On a phone the theme scrolls the text's own column, and not the window.
+TOO_WIDE = """[...document.querySelectorAll("html, .content")].some(
+    (box) => box.scrollWidth > box.clientWidth)"""
 
 
 @pytest.fixture(scope="module")
@@ -156,9 +159,11 @@ def test_no_page_scrolls_sideways(site, tab):
         tab.goto(page.as_uri())
         for width in (1280, 390):
             tab.set_viewport_size({"width": width, "height": 800})
-            if tab.evaluate("document.documentElement.scrollWidth") > width:
+            if tab.evaluate(TOO_WIDE):
                 too_wide.append((page.name, width))
     assert too_wide == []
+    tab.locator("article").evaluate("x => x.innerHTML = '<p style=width:600px>wide'")
+    assert tab.evaluate(TOO_WIDE)
 
 
 @pytest.mark.parametrize("width", [1280, 390])

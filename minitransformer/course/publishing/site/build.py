@@ -48,6 +48,8 @@ SETTINGS = {
     "html_css_files": ["site.css"],
     "html_math_renderer": "outlines",
     "html_copy_source": False,
+    "html_use_index": False,
+    "html_domain_indices": False,
     "html_show_copyright": False,
     "html_scaled_image_link": False,
     "html_show_search_summary": False,  # it fetches each page, which file:// forbids
