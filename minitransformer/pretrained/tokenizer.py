@@ -30,16 +30,15 @@ class PretrainedTokenizer:
     ) -> None:
         self._stored = {name: value for name, value in locals().items() if name != "self"}
         tokenizers = from_extra("tokenizers")
-        self._cutter = tokenizers.Tokenizer.from_str(definition)
-        self._cutter.no_truncation()
-        self._cutter.no_padding()
-        splitters, first = tokenizers.pre_tokenizers, self._cutter.pre_tokenizer
-        if specials[0] is not None and isinstance(first, splitters.Metaspace):  # as for Flan-T5:
+        parts = json.loads(definition) | {"truncation": None, "padding": None}
+        first = parts.get("pre_tokenizer") or {}
+        if specials[0] is not None and first.get("type") == "Metaspace":  # as for Flan-T5:
             # T5 was trained with no token for a spare space, which some of its files leave in
-            self._cutter.pre_tokenizer = splitters.Sequence([splitters.WhitespaceSplit(), first])
-        self._closes_gaps = closes_gaps and not isinstance(
-            self._cutter.model, tokenizers.models.BPE
-        )
+            splitters = [{"type": "WhitespaceSplit"}, first]
+            parts["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": splitters}
+        cutter = tokenizers.Tokenizer.from_str(json.dumps(parts))
+        self._closes_gaps = closes_gaps and not isinstance(cutter.model, tokenizers.models.BPE)
+        self._cutter = cutter.compile() if hasattr(cutter, "compile") else cutter  # from 1.0 on
         self._unknown = self._cutter.token_to_id(words.get("unk_token") or "<unk>")
         self.specials, self.ends, self.template = Specials(*specials), ends, template
         if not all(type(i) is int for i in (size, *ends, self.specials.start or 0)):
@@ -75,13 +74,16 @@ class PretrainedTokenizer:
     def encode(self, text: str) -> list[int]:
         """The ids of a text."""
         whole = text.encode(errors="replace").decode()  # half a character has no UTF-8 form
-        found = self._cutter.encode(whole, add_special_tokens=False)
-        if self._unknown in found.ids:
-            lost = whole[slice(*found.offsets[found.ids.index(self._unknown)])]
-            if lost != self._cutter.id_to_token(self._unknown):  # which may be spelled out
+        ids = self._ids(whole)
+        if self._unknown in ids:
+            plain = whole.replace(self._cutter.id_to_token(self._unknown), "")  # may be spelled out
+            if lost := "".join(x for x in dict.fromkeys(plain) if self._unknown in self._ids(x)):
                 self._unknown = None  # once is enough
-                warn(f"The model has no token for {lost!r}. It cannot read or write such text.")
-        return found.ids
+                warn(f"The model has no token for {lost[:9]!r}. It cannot read or write such text.")
+        return ids
+
+    def _ids(self, text: str) -> list[int]:
+        return self._cutter.encode(text, add_special_tokens=False).ids
 
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
         """The text of the ids."""
