@@ -255,7 +255,7 @@ HEADLINE = {
         "an older processor; the published score at this size is "
         "{multi30k-tok[published][test_bleu]:.2f}"
     ),
-    "[your own exported project](docs/project.md): under 1,000 lines, on NumPy alone": (
+    "[your own exported project](docs/project.md): about 1,000 lines, on NumPy alone": (
         "{project[multi30k][bleu]:.1f} BLEU, after "
         "{project[multi30k][training_seconds]:minutes .0f} of training"
     ),

@@ -7,6 +7,7 @@ from minitransformer.cli.main import main
 from minitransformer.course.authoring.catalogue import find_lesson
 from minitransformer.course.classroom import folder
 from minitransformer.course.classroom.roster import KEPT
+from minitransformer.course.classroom.secret import secret_of
 from tests.classroom.helpers import SECRET
 
 
@@ -91,3 +92,9 @@ def test_only_the_chosen_lessons_and_what_follows_them_are_written(tmp_path):
     assert main(["lessons", str(tmp_path), *words]) == 0
     names = sorted(path.stem for path in tmp_path.glob("masters/*.ipynb"))
     assert names == ["02_autograd", "06_masks_and_heads", "debug_1", "wiring_1"]
+
+
+def test_a_course_inside_a_course_is_warned_of(tmp_path):
+    (tmp_path / "secret.txt").write_text("x" * 20)
+    with pytest.warns(UserWarning, match="inside the course folder"):
+        assert secret_of(tmp_path / "my_course") != secret_of(tmp_path)

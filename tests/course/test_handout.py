@@ -71,6 +71,8 @@ def test_it_has_only_students_pages_and_their_links_hold(handout):
     for path, text in pages.items():
         for target in re.findall(r"\]\(([\w-]+\.md)[#)]", text):
             assert (path.parent / target).exists(), (path, target)
+    notebooks = re.findall(r"(?m)^\[\d+\]: (.+)", pages[handout / "reference/docs/glossary.md"])
+    assert notebooks and all((handout / "reference/docs" / path).is_file() for path in notebooks)
 
 
 def test_nothing_is_overwritten_and_two_builds_are_not_mixed(tmp_path):

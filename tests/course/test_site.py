@@ -98,6 +98,11 @@ def test_every_file_that_a_lesson_cites_is_a_link(site):
             assert f"{name.removesuffix('.md')}.html" in links, (lesson.name, name)
 
 
+def test_a_lesson_links_to_its_own_equations_and_to_other_lessons(site):
+    assert 'href="#equation-5">(5)</a>' in article(site / "07_block.html")
+    assert 'href="06_masks_and_heads.html">6</a>' in article(site / "18_real_models.html")
+
+
 def test_an_op_and_its_derivation_lead_to_each_other(site):
     assert len(citations()) > 100
     for file, line, page, number in citations():

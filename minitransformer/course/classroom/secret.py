@@ -5,7 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
-from minitransformer.errors import InputError
+from minitransformer.errors import InputError, warn
 from minitransformer.files import writing
 
 FILE = "secret.txt"
@@ -20,6 +20,11 @@ def secret_of(folder: Path) -> str:
     """The folder's secret, or a new one that has not been saved yet."""
     path = folder / FILE
     if not path.exists():
+        if (outer := folder.resolve().parent / FILE).is_file():
+            warn(
+                f"{folder} is inside the course folder {outer.parent}, and gets a new secret. If "
+                "you meant that course, delete the new folder, and give the outer one's path."
+            )
         return secrets.token_hex(16)
     try:
         secret = path.read_text("utf-8-sig").strip()

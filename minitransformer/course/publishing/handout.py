@@ -42,7 +42,7 @@ def write_handout(folder: Path, chosen: Sequence[Lesson] = ()) -> Iterator[tuple
         yield from write_pack(lesson, folder)
         cells = [_linked(cell, reference) for cell in lesson_cells(lesson, solutions=False)]
         yield write_new(folder / f"{lesson.name}.ipynb", notebook_text(cells))
-    copies = [write_new(folder / REFERENCE / name, _copy_of(p)) for name, p in reference.items()]
+    copies = [write_new(folder / REFERENCE / x, _copy_of(p, chosen)) for x, p in reference.items()]
     yield folder / REFERENCE, any(written for _, written in copies)
     readme = Template(template("handout_readme.txt")).substitute(
         version=__version__, install=INSTALL, first=f"{chosen[0].name}.ipynb"
@@ -59,11 +59,15 @@ def _reference_files() -> dict[str, Path]:
     }
 
 
-def _copy_of(path: Path) -> bytes:
-    """The file, with plain words for any link to a page that students do not get."""
+def _copy_of(path: Path, chosen: Sequence[Lesson]) -> bytes:
+    """The file, with plain words for any link to a page or a lesson that students do not get."""
+    if path.suffix != ".md":
+        return path.read_bytes()
     link = rf"\[([^][]+)\]\((?:\.\./)?(?:{'|'.join(FOR_INSTRUCTORS)})(?:#[\w-]*)?\)"
-    content = path.read_bytes()
-    return re.sub(link.encode(), rb"\1", content) if path.suffix == ".md" else content
+    text = re.sub(link, r"\1", path.read_text("utf-8"))
+    for lesson in chosen:  # the notebooks are beside `reference`
+        text = text.replace(f"../lessons/{lesson.name}", f"../../{lesson.name}")
+    return re.sub(r"(?m)^\[\d+\]: \.\./lessons/.*\n", "", text).encode()
 
 
 def _linked(cell: Cell, reference: Collection[str]) -> Cell:

@@ -6,7 +6,8 @@ from html import escape
 from typing import Any
 from xml.etree.ElementTree import tostring
 
-WHOSE_WORK = re.compile(r"^Using y?our \w+.*\n", re.MULTILINE)  # from `yours_or_ours`
+# What `yours_or_ours` and `keep_work_in` print
+WHOSE_WORK = re.compile(r"^(Using y?our \w+|Your work is kept in ).*\n", re.MULTILINE)
 COLUMNS = re.compile(r"\\begin\{(bmatrix|cases)\}.*?\\end")
 
 

@@ -23,6 +23,7 @@ from minitransformer.files import writing
 
 # These paragraphs of a lesson's first and last cells each start a slide, with this heading.
 NEW_SLIDE = {"**You need:**": "Today", "**In the paper:**": "Where to go from here"}
+HEADING = re.compile(r"^(###?) (.+)", re.MULTILINE)
 CAPTION = 300  # characters. A text this short shares the slide of the code cell right after it
 
 
@@ -54,12 +55,13 @@ def deck(lesson: Lesson, outputs: Mapping[int, Sequence[Any]]) -> str:
 
 def _slides(cells: Sequence[Cell], outputs: Mapping[int, Sequence[Any]]) -> Iterator[str]:
     shown = shown_cells(cells)
-    heading = "Where we are"  # and after that, the lesson's section
+    heading = section = "Where we are"  # and after that, the lesson's section or subsection
     printed = drawn = ""  # the last result, which an answer shows again if it is short
     caption = ""
     for index, cell in enumerate(cells):
-        if cell.kind == "markdown":
-            heading = [heading, *re.findall(r"^## (.+)", cell.text, re.MULTILINE)][-1]
+        for marks, title in HEADING.findall(cell.text) if cell.kind == "markdown" else ():
+            section = title if marks == "##" else section
+            heading = title if index in shown and title != "On paper" else section
         if index not in shown:
             continue
         if cell.kind == "code":

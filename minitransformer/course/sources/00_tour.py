@@ -232,13 +232,14 @@ core = {
 }
 electives = {
     "16": "when it does not learn",
+    "17 to 19": "GPT, real models,\nand fine-tuning",
     "12": "GPUs",
     "13": "why attention?",
     "14": "inside a trained model",
 }
 boxes = [plots.GraphNode(numbers, topic) for numbers, topic in core.items()]
 boxes += [plots.GraphNode(number, topic, "leaf") for number, topic in electives.items()]
-plots.graph(boxes, [(0, 1), (1, 2), (2, 3), (3, 4), (2, 5), (3, 6), (3, 7), (3, 8)])
+plots.graph(boxes, [(0, 1), (1, 2), (2, 3), (3, 4), (2, 5), (2, 6), (3, 7), (3, 8), (3, 9)])
 
 # %% [markdown] tags=["slide"]
 # | Core track | The question | What you write |
@@ -260,9 +261,11 @@ plots.graph(boxes, [(0, 1), (1, 2), (2, 3), (3, 4), (2, 5), (3, 6), (3, 7), (3, 
 # | Elective | The question | What you do |
 # |---|---|---|
 # | 12 | How is it made fast? | write fused ops, and the steps of a GPU kernel |
-# | 13 | Why this design? | write parts of its rivals, and compare them fairly |
+# | 13 | Why this design? | write parts of the alternatives, and compare them fairly |
 # | 14 | What does a trained model need? | score each head, and prune |
 # | 16 | What if it does not learn? | find the faults in broken models, at any time after lesson 9 |
+# | 17 | What is GPT? | build a language model from your parts, also after lesson 9 |
+# | 18, 19 | How do published models work? | run T5 and a chat model on your ops, and fine-tune |
 
 # %% [markdown]
 # ### How the exercises work

@@ -111,17 +111,17 @@ def draw(gradients=None, **named):
     return plots.graph(boxes, arrows)
 
 
+# %% [markdown] tags=["slide"]
+# Three lines of ordinary arithmetic, $c = a \cdot b$, $e = c + a$ and $L = e \cdot c$, leave a
+# record behind: a **computation graph**. The orange boxes are its **leaves**. In a model, the
+# parameters are leaves.
+
 # %% tags=["slide"]
 a, b = Value(2), Value(3)
 c = a * b
 e = c + a
 L = e * c
 draw(a=a, b=b, c=c, e=e, L=L)
-
-# %% [markdown] tags=["slide"]
-# Three lines of ordinary arithmetic, $c = a \cdot b$, $e = c + a$ and $L = e \cdot c$, have left
-# this behind: a **computation graph**. The orange boxes are its **leaves**. In a model, the
-# parameters are leaves.
 
 # %% [markdown] tags=["slide"]
 # ### On paper
@@ -330,13 +330,13 @@ def backward_walk(order, dy):
 # %% tags=["check"]
 course.check("backward_walk", backward_walk)
 
+# %% [markdown]
+# In the next experiment, as always, ours stands in for any part of yours that has not passed yet.
+
 # %% [markdown] tags=["slide"]
 # Put the values in topological order. Then walk that order backward, and give each value one turn
 # to hand on its shares. Those two steps are a whole autograd engine. Here it is on the graphs that
 # beat the other two programs, and on the one that you did on paper.
-
-# %% [markdown]
-# As always, ours stands in for any part of yours that has not passed yet.
 
 # %% tags=["slide"]
 sort = course.yours_or_ours("parents_first")

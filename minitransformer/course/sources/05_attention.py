@@ -53,7 +53,7 @@ plots.model_diagram(lit=["self_attention", "masked_attention", "cross_attention"
 # %% [markdown] tags=["slide"]
 # ### On paper
 #
-# Here is the query of *it*, and the keys and values of three other words. We made the numbers up.
+# Here are the keys and values of three words that *it* might look at. We made the numbers up.
 # Read a key's four columns as *alive, can be tired, a place, a verb*, and a value's as *masculine,
 # feminine*. A real model finds meanings for its own columns as it trains.
 #
@@ -64,7 +64,7 @@ plots.model_diagram(lit=["self_attention", "masked_attention", "cross_attention"
 # | kitchen | (0, 0, 1, 0) | (0, 1) |
 
 # %% [markdown] tags=["slide"]
-# The query is $(2, 2, 0, 0)$: "I am looking for something alive that can be tired."
+# The query of *it* is $(2, 2, 0, 0)$: "I am looking for something alive that can be tired."
 #
 # 1. Its dot products with the keys are $4, 0, 0$. We divide them by the square root of the keys'
 #    width, $\sqrt 4 = 2$, for a reason that you will find in section 2. The scores are $2, 0, 0$.
@@ -569,7 +569,7 @@ assert losses["ForgetsScale"][-1] < right[-1] < losses["ForgetsKeys"][-1] < righ
 # %%
 q, k, v = np.random.default_rng(SEED).normal(size=(3, 5, 16))
 try:
-    mt.gradcheck(ForgetsScale, q, k, v)
+    mt.gradcheck(ForgetsScale, q, k, v, check=mt.CheckOptions(search=False))
 except mt.GradientError as error:
     print(error)
 

@@ -713,4 +713,5 @@ course.check("clip_gradients", clip_gradients)
 #
 # **Next:** you have now written every part of the model, and the rules that train it. In lesson 10
 # the model learns German. Lesson 16, "When it does not learn", is an elective that you can take
-# from here on: it has more bugs like today's cheat, and the methods that find them.
+# from here on: it has more bugs like today's cheat, and the methods that find them. So is
+# lesson 17, which builds a GPT from your parts.

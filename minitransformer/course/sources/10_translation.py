@@ -47,16 +47,16 @@ plots.model_diagram(lit=["tokens"])
 # A **corpus** is a list of sentences, each with its translation. Ours is `phrasebook`, and it is
 # **synthetic**: a small program makes the sentences from a few dozen words and some real rules of
 # German. That is why a laptop can learn it while you watch. It is also why a score on it says
-# nothing about real text.
+# nothing about real text. Under each German word we will print its English.
 
 # %% [markdown]
 # The first line below is the switch for the whole lesson. Leave it for now, as the text describes
 # what happens on `phrasebook`. Section 6 comes back to it.
 #
-# Under each German word we print its English, which is called a **gloss**. The model never sees it.
+# The English under each German word is called a **gloss**. The model never sees it.
 # Other corpora come with no word list, and so get no gloss.
 
-# %%
+# %% tags=["slide"]
 DATA = "phrasebook"  # or "multi30k", or a file of your own such as "pairs.tsv"
 
 
@@ -496,6 +496,8 @@ print("The same translations:", twin.translate(probes, beam=1) == answers)
 sentence = "I know that the woman gives the child an apple."
 maps = twin.attention(sentence, beam=1)
 show("the rows", *twin.translate([sentence], beam=1))
+
+# %% tags=["long", "slide"]
 plots.attention(maps, kind="cross", head="mean")
 
 # %% tags=["claim", "long"]
@@ -550,11 +552,12 @@ plots.attention(wrong, kind="cross", head="mean", gradient=True)
 by_row = np.abs(np.array(wrong.gradients["cross"]).mean(axis=1)).sum(axis=(0, 2))
 assert wrong.target[by_row.argmax()] == "▁Ball"
 
-# %% [markdown]
+# %% [markdown] tags=["slide"]
 # Every row attends to something, but the gradient is strongest in the row of the mistake. (In
 # layer 0 an earlier row may be darker, since layer 1 reads it through self-attention.) This is the
 # signal that shaped the maps in training, one wrong word at a time.
-#
+
+# %% [markdown]
 # There are two more kinds of attention to explore: try `kind="encoder"` and `kind="decoder"`. Or
 # open the page that the next cell writes, and point at a word to see what it attends to.
 

@@ -716,4 +716,5 @@ assert shares[0] > shares[-1]
 #
 # **Next:** lesson 15, "All yours", ends the core track. It joins today's beam search and BLEU, and
 # your files from the lessons before, into a project that needs only NumPy. Lessons 12 (GPUs), 13
-# (the Transformer's rivals), 14 (inside a trained model) and 16 (debugging) are electives.
+# (alternatives to attention), 14 (inside a trained model), 16 (debugging) and 17 to 19 (GPT and
+# published models) are electives.

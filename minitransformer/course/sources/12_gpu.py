@@ -12,6 +12,7 @@
 # **You need:** ops (lesson 2), linear layers and ReLU (lesson 3), layer norm and dropout
 # (lesson 7), and batches (lesson 10). You need no earlier code, no C, and **no GPU**. With one, a
 # few cells show more: on Colab, choose *Runtime*, *Change runtime type* before you start.
+# `docs/where-it-runs.md` says how far the GPU code has been tried.
 #
 # **You will learn:** to profile a step; to count its arithmetic and its bytes; to fuse ops; how one
 # program runs on both NumPy and CuPy; to read a CUDA kernel; and to share a batch among workers.

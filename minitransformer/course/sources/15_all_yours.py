@@ -613,4 +613,5 @@ if HAVE_TORCH:
 #
 # **Next:** this ends the core track. When you change your project and it stops learning, there will
 # be no check to ask. Lesson 16 is about that. Lessons 12 to 14 ask how to make a Transformer fast,
-# why it has this design, and what is inside a trained one.
+# why it has this design, and what is inside a trained one. Lessons 17 to 19 lead on to GPT,
+# published models and fine-tuning.

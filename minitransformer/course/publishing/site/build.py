@@ -14,12 +14,13 @@ from minitransformer.course.authoring.catalogue import Lesson, lessons
 from minitransformer.course.publishing import template
 from minitransformer.course.publishing.running import require_lessons_extra
 from minitransformer.course.publishing.site.api import api_pages
-from minitransformer.course.publishing.site.lessons import lesson_page, run_lesson
+from minitransformer.course.publishing.site.lessons import lesson_page, outputs_file, run_lesson
 from minitransformer.course.publishing.site.source import project_files, source_pages
 from minitransformer.files import write_whole, writing
 from minitransformer.version import __version__
 
 KEPT = ".outputs"  # of the lessons and the demo, so that a later build need not run them all
+FROM_A_HANDOUT = "\nThis copy was built from a hand-out, which has no guides for instructors.\n"
 SETTINGS = {
     "project": "minitransformer",
     "release": __version__,
@@ -51,7 +52,6 @@ SETTINGS = {
     "html_use_index": False,
     "html_domain_indices": False,
     "html_show_copyright": False,
-    "html_scaled_image_link": False,
     "html_show_search_summary": False,  # it fetches each page, which file:// forbids
 }
 
@@ -70,7 +70,12 @@ def write_site(folder: Path, chosen: Sequence[Lesson]) -> str:
         run_lesson(lesson, kept)
     if list(chosen) == lessons() or not (kept / "viewer.html").is_file():
         write_whole(kept / "viewer.html", demo_viewer())
-    print("Writing the pages...", file=sys.stderr)
+    for old in kept.glob("*.json"):  # an added lesson that is no longer wanted
+        if (name := old.stem.rpartition("-")[0]) not in [lesson.name for lesson in lessons()]:
+            (folder / f"{name}.html").unlink(missing_ok=True)
+    if missing := [str(x.number) for x in lessons() if not outputs_file(x, kept).is_file()]:
+        print(f"Not run, and so shown without outputs: {', '.join(missing)}.", file=sys.stderr)
+    print("Writing the pages, which takes a minute or two...", file=sys.stderr)
     warnings = StringIO()
     nocolor()
     with TemporaryDirectory() as scratch, docutils_namespace():
@@ -104,7 +109,8 @@ def site_pages(kept: Path) -> dict[str, str | bytes]:
         project=f"[the project](https://github.com/{repository})" if repository else "the project",
         lessons="\n".join(lesson.name for lesson in lessons()),
     )
-    # A student's install has no pages for instructors.
+    if "docs/teaching.md" not in pages:  # a hand-out's wheel has no pages for instructors
+        front = re.sub(r"(?s)(?<=## If you teach\n).*?(?=\n## )", FROM_A_HANDOUT, front)
     pages["index.md"] = re.sub(r"(?m)^docs/\S+\n", lambda x: x[0] * (x[0][:-1] in pages), front)
     return pages
 

@@ -8,7 +8,7 @@ from sphinx.application import Sphinx
 
 from minitransformer.course.publishing.markup import formula_html
 from minitransformer.course.publishing.site.links import add_links
-from minitransformer.course.publishing.site.source import citations, highlighted_lines
+from minitransformer.course.publishing.site.source import EQUATION, citations, highlighted_lines
 
 NUMBER = re.compile(r"\\qquad \((\d+)\)\s*$")
 
@@ -31,6 +31,8 @@ def _displayed_formula(writer: Any, node: nodes.math_block) -> None:
         number = int(numbered[1])
         html += f'<a class="number" href="#equation-{number}">({number})</a>'
         html = f'<div class="equation" id="equation-{number}">{html}{_code(page, number)}</div>'
+    for inner in EQUATION.findall(NUMBER.sub("", tex)):  # of a row in an aligned block
+        html = f'<div class="rows" id="equation-{inner}">{html}</div>'
     writer.body.append(html)
     raise nodes.SkipNode
 

@@ -24,12 +24,12 @@ def run_lesson(lesson: Lesson, kept: Path) -> None:
     ran = execute_solved(lesson, first + _cells(lesson)).cells[len(first) :]
     for old in kept.glob(f"{lesson.name}-*.json"):
         old.unlink()
-    write_whole(_outputs_file(lesson, kept), json.dumps([cell.get("outputs", []) for cell in ran]))
+    write_whole(outputs_file(lesson, kept), json.dumps([cell.get("outputs", []) for cell in ran]))
 
 
 def lesson_page(lesson: Lesson, kept: Path) -> dict[str, str | bytes]:
     """The page in MyST and its figures, by their names."""
-    cells, path = _cells(lesson), _outputs_file(lesson, kept)
+    cells, path = _cells(lesson), outputs_file(lesson, kept)
     outputs = json.loads(path.read_bytes()) if path.is_file() else [[]] * len(cells)
     parts: list[str] = []
     files: dict[str, str | bytes] = {}
@@ -53,7 +53,7 @@ def _cells(lesson: Lesson) -> list[Cell]:
     return [cell for cell in lesson.cells if "claim" not in cell.tags]
 
 
-def _outputs_file(lesson: Lesson, kept: Path) -> Path:
+def outputs_file(lesson: Lesson, kept: Path) -> Path:
     """It is named after the source, so that outputs never stand beside other code."""
     return kept / f"{lesson.name}-{sha256(lesson.source.encode()).hexdigest()[:12]}.json"
 

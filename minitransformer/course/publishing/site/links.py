@@ -11,10 +11,11 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 
 from minitransformer.course.authoring.catalogue import lessons
-from minitransformer.course.publishing.site.source import PAGE_NAME, project_files
+from minitransformer.course.publishing.site.source import EQUATION, FILE_NAME, project_files
 from minitransformer.course.publishing.wheel import checkouts_setup
 
-IN_PROSE = re.compile(rf"({PAGE_NAME.pattern}|\b[Ll]esson \d+\b|\(\d+\))")
+LESSONS = r"\b[Ll]essons \d+(?:(?:, | and | or | to )\d+)+"
+IN_PROSE = re.compile(rf"({FILE_NAME.pattern}|\b[Ll]esson \d+\b|{LESSONS}|\(\d+\))")
 NO_LINKS_INSIDE = (
     nodes.reference,
     nodes.title,
@@ -83,19 +84,20 @@ def _link_file_names(app: Sphinx, page: nodes.document) -> None:
 
 def _link_prose(app: Sphinx, page: nodes.document) -> None:
     here = app.env.docname
-    targets = {f"lesson {x.number}": (x.name, "") for x in lessons() if x.name != here}
-    targets |= {f"{name}.md".lower(): (name, "") for name in app.env.found_docs}
-    if here.startswith("docs/derivations/"):  # a derivation cites only its own equations
-        numbers = re.findall(r"\\qquad \((\d+)\)", page.astext())
-        targets |= {f"({n})": (here, f"#equation-{n}") for n in numbers}
+    targets = {f"{name}.md": (name, "") for name in app.env.found_docs}
+    for lesson in (lesson for lesson in lessons() if lesson.name != here):
+        targets |= {f"{x}{lesson.number}": (lesson.name, "") for x in ("lesson ", "Lesson ", "")}
+    for formula in page.findall(nodes.math_block):  # a page cites only its own equations
+        targets |= {f"({n})": (here, f"#equation-{n}") for n in EQUATION.findall(formula.astext())}
     for text in list(page.findall(nodes.Text)):
         if IN_PROSE.search(text) and _may_be_linked(text):
             parts: list[nodes.Node] = []
-            for words in IN_PROSE.split(text):
-                parts.append(nodes.Text(words))
-                if words.lower() in targets:
-                    target, anchor = targets[words.lower()]
-                    parts[-1] = _link(app, target, parts[-1], anchor=anchor)
+            for place, words in enumerate(IN_PROSE.split(text)):  # the citations are at odd places
+                for word in re.split(r"(\d+)", words) if re.fullmatch(LESSONS, words) else [words]:
+                    parts.append(nodes.Text(word))
+                    if place % 2 and word in targets:
+                        target, anchor = targets[word]
+                        parts[-1] = _link(app, target, parts[-1], anchor=anchor)
             text.parent.replace(text, parts)
 
 

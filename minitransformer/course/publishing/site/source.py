@@ -12,7 +12,8 @@ from minitransformer.course.publishing.wheel import PACKAGE, checkouts_setup, pa
 
 ROOT = PACKAGE.parent
 CODE = (".py", ".cu", ".cuh")
-PAGE_NAME = re.compile(r"\bdocs/[\w/-]+\.md\b")
+FILE_NAME = re.compile(r"\b(?:\w+/)+[\w-]+\.(?:md|py|cu)\b")
+EQUATION = re.compile(r"(?:\\qquad|&&) \((\d+)\)")  # its number, in a formula
 NUMBERS = re.compile(r"(?<=# )\(\d+\)(, \(\d+\))*")  # as in `# (5)` and `# (5), (6)`
 
 
@@ -91,13 +92,14 @@ def highlighted_lines(name: str) -> list[str]:
 
 
 def code_lines(name: str) -> list[str]:
-    """The file's lines as HTML, with a link on each page and each equation that they name."""
+    """The file's lines as HTML, with a link on each file and each equation that they name."""
 
     def link(text: str, page: str, anchor: str = "") -> str:
+        page = page if page in project_files() else f"minitransformer/{page}"
         address = posixpath.relpath(page.removesuffix(".md"), posixpath.dirname(name))
         return f'<a href="{address}.html{anchor}">{text}</a>' if page in project_files() else text
 
-    lines = [PAGE_NAME.sub(lambda x: link(x[0], x[0]), line) for line in highlighted_lines(name)]
+    lines = [FILE_NAME.sub(lambda x: link(x[0], x[0]), line) for line in highlighted_lines(name)]
     for cited in reversed(citations()):  # from the right, so that `# (` stays until the last
         if cited.file == name:
             code, mark, comment = lines[cited.line - 1].partition("# (")
