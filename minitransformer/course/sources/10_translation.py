@@ -492,7 +492,7 @@ model.load_state_dict(translator.model.state_dict())
 twin = mt.Translator(model, translator.vocabulary)
 print("The same translations:", twin.translate(probes, beam=1) == answers)
 
-# %% tags=["long", "slide"]
+# %% tags=["long"]
 sentence = "I know that the woman gives the child an apple."
 maps = twin.attention(sentence, beam=1)
 show("the rows", *twin.translate([sentence], beam=1))
