@@ -80,7 +80,8 @@ def test_every_op_and_layer_of_the_package_is_in_the_table():
     # The kernels in cuda stand in for ops, in float32 on a GPU, and are tested against those ops.
     # experiments and course lie above the table. Theirs are a gate on a head and props of checks.
     for module in pkgutil.walk_packages(mt.__path__, "minitransformer."):
-        if not re.search(r"__main__|\.cuda\b|_hooks$", module.name):  # hooks need the graders
+        # The hooks need the graders, and the site needs Sphinx.
+        if not re.search(r"__main__|\.cuda\b|_hooks$|\.site\.", module.name):
             importlib.import_module(module.name)
     ours = {
         cls

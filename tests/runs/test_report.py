@@ -14,6 +14,7 @@ from minitransformer.nn import functional as F
 from minitransformer.runs import RunFolder
 from minitransformer.runs.report import write_report
 from minitransformer.runs.results import final_results, lowest_smoothed_loss, notes_on_results
+from tests.pretrained.helpers import needs_the_extra
 
 HERE = Path(__file__).parent
 
@@ -53,7 +54,7 @@ def test_the_last_numbers_of_the_log_are_given_as_text(name, request):
         "Validation perplexity": f"{math.exp(last['valid_loss']):,.2f}",
     }
     page = (run.path / "report.html").read_text("utf-8")
-    assert ("on the held-out text" in page) == (name == "lm") == ("BLEU" not in page)
+    assert ("on the held-out text" in page) == (name == "lm") == (">BLEU<" not in page)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,8 @@ def test_it_says_when_the_saved_model_is_not_the_validated_one(record, average, 
 
 @pytest.mark.parametrize("name", ["format1/run", "format2/bpe", "format3/whole"])
 def test_a_run_of_an_earlier_release_gets_its_results(name, tmp_path):
+    if name.startswith("format3"):
+        needs_the_extra()
     path = shutil.copytree(HERE / name, tmp_path / "run")
     write_report(RunFolder(path), mt.load(path, "cpu").model, None, "cpu")
     assert "Training loss" in results_in(path)
