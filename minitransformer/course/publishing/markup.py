@@ -69,9 +69,8 @@ def formula_html(tex: str, display: bool) -> str:
     import ziamath
 
     ziamath.config.svg2, ziamath.config.precision = False, 2  # shared glyphs make a page slow
-    plain = re.sub(
-        r"([(,=&] ?)-(?=\d)", r"\1\\text{−}", " ".join(tex.split())
-    )  # no gap after a sign
+    plain = " ".join(tex.split())
+    plain = re.sub(r"([(,=&] ?)-(?=\d)", r"\1\\text{−}", plain)  # no gap after a sign
     if re.search(r"\\(sum|prod)", plain):  # around these, \left( grows to a hundred lines
         plain = re.sub(r"\\(left|right) ?(?=[][()])", "", plain)
     plain = plain.replace(r"\cr", r"\\").replace("{aligned}", "{align*}")

@@ -11,7 +11,7 @@ LISTS = ("api", "plots", "ablate", "course")  # the pages of docs/ that say whic
 INDEX = """# API reference
 
 These pages give the docstring of each public function and class, with a link to its source.
-[The public surface](../docs/api.md) says which names later releases keep, and lists the commands.
+[The public API](../docs/api.md) says which names later releases keep, and lists the commands.
 
 ```{{toctree}}
 :maxdepth: 1

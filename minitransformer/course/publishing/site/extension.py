@@ -25,13 +25,14 @@ def _inline_formula(writer: Any, node: nodes.math) -> None:
 
 def _displayed_formula(writer: Any, node: nodes.math_block) -> None:
     tex, page = node.astext(), f"{writer.builder.current_docname}.md"
-    pieces = (formula_html(piece, True) for piece in _pieces(NUMBER.sub("", tex)))
+    unnumbered = NUMBER.sub("", tex)
+    pieces = (formula_html(piece, True) for piece in _pieces(unnumbered))
     html = f'<div class="formula">{" ".join(pieces)}</div>'
     if numbered := NUMBER.search(tex):
         number = int(numbered[1])
         html += f'<a class="number" href="#equation-{number}">({number})</a>'
         html = f'<div class="equation" id="equation-{number}">{html}{_code(page, number)}</div>'
-    for inner in EQUATION.findall(NUMBER.sub("", tex)):  # of a row in an aligned block
+    for inner in EQUATION.findall(unnumbered):  # of a row in an aligned block
         html = f'<div class="rows" id="equation-{inner}">{html}</div>'
     writer.body.append(html)
     raise nodes.SkipNode
