@@ -10,7 +10,6 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ import minitransformer as mt
 from benchmarks.contest import Contestant, compete
 from benchmarks.store import Recorder, parse
 from minitransformer.data import load_corpus
-from minitransformer.tasks.translation import score
+from minitransformer.tasks.translation.scores import all_references, score
 
 T5, GPT2 = "google-t5/t5-small", "openai-community/gpt2"
 LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -70,11 +69,8 @@ def translating(name: str, record: Recorder) -> Iterator[float]:
         found += translate([source for source, _ in part])
         done += part
         if len(done) == len(pairs):
-            references = defaultdict(list)  # `evaluate` counts all those of a repeated source
-            for source, reference in dict.fromkeys(pairs):
-                references[source].append(reference)
             one = score(found, [reference for _, reference in done]).bleu
-            every = score(found, [references[source] for source, _ in done]).bleu
+            every = score(found, all_references(done)).bleu  # as `evaluate` scores
             record("t5-wmt14", name, bleu=one, bleu_all_references=every)
         yield len(part)
 

@@ -2,11 +2,12 @@
 
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from minitransformer.data import normalise
+from minitransformer.data import Pair, normalise
 from minitransformer.errors import InputError
 
 HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
@@ -29,6 +30,14 @@ class Scores:
             f"BLEU {self.bleu:.2f}   chrF {self.chrf:.2f}   exactly right {self.exact:.1%}   "
             f"({self.sentences:,} sentences)\nsacreBLEU signature: {self.signature}\n{self.note}"
         ).rstrip()
+
+
+def all_references(pairs: Sequence[Pair]) -> list[list[str]]:
+    """For each pair, every distinct reference that its source has among the pairs."""
+    references = defaultdict(list)
+    for source, reference in dict.fromkeys(map(tuple, pairs)):
+        references[source].append(reference)
+    return [references[source] for source, _ in pairs]
 
 
 def score(

@@ -1,7 +1,6 @@
 """A model with its vocabulary: text in, text out."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
@@ -27,7 +26,7 @@ from minitransformer.symbols import PAD, Specials
 from minitransformer.tasks.inspection import attention_maps
 from minitransformer.tasks.trained import Trained
 from minitransformer.tasks.translation.prefixes import prefixed, warn_of_other_languages
-from minitransformer.tasks.translation.scores import Scores, score
+from minitransformer.tasks.translation.scores import Scores, all_references, score
 
 MAX_BEAM = 100
 SPLITS = ("valid", "test")
@@ -94,10 +93,7 @@ class Translator(Trained):
     def score(self, pairs: Sequence[Pair], beam: int = 5, alpha: float = 1.0) -> Scores:
         """BLEU, chrF and the share that is exactly right, on (source, reference) pairs."""
         translations = self.translate([source for source, _ in pairs], beam, alpha)
-        references = defaultdict(list)  # all those of one source count for each of its rows
-        for source, reference in dict.fromkeys(map(tuple, pairs)):
-            references[source].append(reference)
-        return score(translations, [references[source] for source, _ in pairs], self.tokenized)
+        return score(translations, all_references(pairs), self.tokenized)
 
     def evaluate(
         self,
